@@ -1,0 +1,19 @@
+"""Classify documents longer than a BERT's 512 tokens."""
+
+from typing import TYPE_CHECKING, Any
+
+from longdoc.errors import LongdocError
+
+if TYPE_CHECKING:
+    from longdoc.classifier import Classifier
+
+__all__ = ["Classifier", "LongdocError"]
+
+
+def __getattr__(name: str) -> Any:
+    # Imported on first use, so that `longdoc --help` does not wait for torch.
+    if name == "Classifier":
+        from longdoc.classifier import Classifier
+
+        return Classifier
+    raise AttributeError(name)

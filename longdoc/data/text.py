@@ -1,0 +1,66 @@
+"""Plain-text operations that need no tokenizer: limits, words, sentences and Arabic normalisation."""
+
+import re
+from collections.abc import Iterator
+
+import numpy as np
+import sentencex
+from numpy.typing import NDArray
+
+from longdoc.errors import LongdocError
+
+Span = tuple[int, int]  # start, and one past the end
+Positions = NDArray[np.integer]
+
+MAX_CHARACTERS = 20_000_000  # about six times War and Peace
+ARABIC_MARKS = "[\u0610-\u061a\u0640\u064b-\u065f\u0670\u06d6-\u06dc\u06df-\u06e8\u06ea-\u06ed]"  # diacritics, tatweel
+
+_SENTENCE_BLOCK = 20_000  # sentencex is quadratic in a paragraph full of quotes
+_ARABIC_SEMICOLON = re.compile("؛\\s+")
+_ARABIC_TITLE = re.compile(r"(?:^|[\s.])و?[دأاصم]\.\s*$")  # one-letter abbreviations, such as د. for "Dr."
+
+
+def checked_text(text: str, name: str) -> str:
+    """Refuse a text past the size limit, and replace lone surrogates one for one, so that offsets hold."""
+    if len(text) > MAX_CHARACTERS:
+        raise LongdocError(f"{name} has {len(text):,} characters. The limit for a document is {MAX_CHARACTERS:,}.")
+    return text if text.isascii() else re.sub("[\ud800-\udfff]", "\ufffd", text)
+
+
+def strip_arabic_marks(text: str) -> str:
+    return re.sub(ARABIC_MARKS, "", text)
+
+
+def word_starts(text: str) -> Positions:
+    """The character offset of each run of non-space characters."""
+    is_space = np.strings.isspace(np.frombuffer(f" {text}".encode("utf-32-le"), dtype="<U1"))
+    return np.flatnonzero(is_space[:-1] & ~is_space[1:])
+
+
+def first_words(text: str, count: int | None) -> str:
+    if count is None:
+        return text
+    starts = word_starts(text)
+    return text if len(starts) <= count else text[: starts[count]].rstrip()
+
+
+def blocks(text: str, size: int, separators: tuple[str, ...]) -> Iterator[Span]:
+    """Spans of at most `size` characters that cover the text, each cut before the best separator near its end."""
+    start = 0
+    while len(text) - start > size:
+        found = (text.rfind(separator, start + size // 2, start + size) for separator in separators)
+        end = next((position for position in found if position >= 0), start + size)
+        yield start, end
+        start = end
+    yield start, len(text)
+
+
+def sentence_starts(text: str, language: str) -> Positions:
+    """The character offset of each sentence, in order."""
+    starts = {match.end() for match in _ARABIC_SEMICOLON.finditer(text)}
+    for start, end in blocks(text, _SENTENCE_BLOCK, ("\n", " ")):
+        for sentence in sentencex.get_sentence_boundaries(language, text[start:end]):
+            position = start + sentence["start_index"]
+            if not _ARABIC_TITLE.search(text, max(position - 6, 0), position):
+                starts.add(position)
+    return np.array(sorted(starts), dtype=np.int64)
