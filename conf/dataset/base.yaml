@@ -1,0 +1,12 @@
+# The keys that every data set shares. Any other key is an argument of the loader that _target_ names.
+name: ???
+_target_: ???
+language: auto # ar for Arabic script, en for Latin script, other for the rest
+multilabel: false
+none_class: false # multi-label scores count "no label" as one more class
+split_seed: 0 # apart from the training seed, so that every run sees the same documents
+validation_share: 0.1 # the shares apply to splits that are not given
+test_share: 0.2
+sizes:
+  small: {train: 400, validation: 100, test: 300, max_words: 1000}
+  smoke: {train: 48, validation: 16, test: 24, max_words: 800}

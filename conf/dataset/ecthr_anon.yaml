@@ -1,0 +1,10 @@
+defaults: [base, _self_]
+
+name: ecthr_anon
+_target_: longdoc.data.corpora.ecthr.violations
+language: en
+url: https://archive.org/download/ECHR-ACL2019/ECHR_Dataset.zip
+keep_paragraph_numbers: false # they give the label away; keep them only to compare with published scores
+anonymised: true
+sizes:
+  smoke: {train: 32, validation: 12, test: 16, max_words: 800}

@@ -1,0 +1,66 @@
+"""Finding a published corpus: in LONGDOC_DATA, or else by a download that is kept in the cache."""
+
+import os
+import shutil
+import tarfile
+import zipfile
+from collections.abc import Callable
+from http.client import HTTPException
+from pathlib import Path
+from urllib.request import urlopen
+
+from filelock import FileLock
+from tqdm import tqdm
+
+from longdoc.errors import LongdocError
+from longdoc.storage import atomic, cache_folder, digest
+
+ARCHIVE_SUFFIXES = (".tar.xz", ".tar.gz", ".tgz", ".zip")
+
+_TIMEOUT_SECONDS = 30
+
+
+def is_archive(path: Path) -> bool:
+    return zipfile.is_zipfile(path) or tarfile.is_tarfile(path)
+
+
+def local_copy(name: str) -> Path | None:
+    """The file or folder called `name` in LONGDOC_DATA, or an archive of that name."""
+    if not (root := os.environ.get("LONGDOC_DATA")):
+        return None
+    candidates = (Path(root).expanduser() / f"{name}{suffix}" for suffix in ("", *ARCHIVE_SUFFIXES))
+    return next((path for path in candidates if path.exists()), None)
+
+
+def obtain(name: str, url: str | None, *, suffix: str = "", is_sound: Callable[[Path], bool] = is_archive) -> Path:
+    """The local copy of `name`, or else the download of `url`, which is saved as `name` plus `suffix`."""
+    if found := local_copy(name):
+        return found
+    if url is None:
+        raise _unavailable(name + suffix, "dataset.url is not set", "its publisher")
+    path = cache_folder("downloads") / f"{digest(url)}-{Path(name).name}{suffix}"
+    with FileLock(f"{path}.lock"):
+        if not path.exists():
+            try:
+                with atomic(path) as draft:
+                    _download(url, draft, name)
+                    if not is_sound(draft):
+                        raise OSError("the server sent another kind of file")
+            except (OSError, HTTPException, ValueError) as error:
+                raise _unavailable(name + suffix, f"its download failed ({error})", url) from error
+    return path
+
+
+def _download(url: str, path: Path, name: str) -> None:
+    with urlopen(url, timeout=_TIMEOUT_SECONDS) as response, path.open("wb") as file:
+        size = int(response.headers.get("Content-Length", 0))
+        with tqdm.wrapattr(response, "read", total=size or None, desc=f"Downloading {name}") as stream:
+            shutil.copyfileobj(stream, file)
+        if file.tell() < size:
+            raise OSError(f"it ended after {file.tell():,} of {size:,} bytes")
+
+
+def _unavailable(file: str, reason: str, origin: str) -> LongdocError:
+    root = os.environ.get("LONGDOC_DATA")
+    place = f"{Path(root) / file}" if root else f"{file} in a folder, and set LONGDOC_DATA to that folder"
+    return LongdocError(f"{file} is not in LONGDOC_DATA, and {reason}. Get it from {origin} and save it as {place}.")

@@ -1,0 +1,192 @@
+"""From a data set's settings to a checked corpus in three splits."""
+
+import inspect
+import pkgutil
+import re
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator, validate_call
+
+from longdoc.data.corpus import SPLITS, Corpus, Document, Task
+from longdoc.data.splits import split_documents, subset
+from longdoc.data.text import checked_text
+from longdoc.errors import LongdocError, invalid_settings
+
+Note = Callable[[str], None]  # a loader with a parameter called `note` is given one, to add to Corpus.notes
+
+
+class DatasetSettings(BaseModel):
+    """The keys that every data set shares. The extra keys belong to its loader."""
+
+    model_config = ConfigDict(extra="allow", coerce_numbers_to_str=True)
+
+    name: str
+    target: str = Field(alias="_target_")
+    language: str = "auto"
+    multilabel: bool = False
+    none_class: bool = False
+    split_seed: int = 0
+    validation_share: float = Field(0.1, gt=0, lt=1)
+    test_share: float = Field(0.2, gt=0, lt=1)
+
+    @model_validator(mode="after")
+    def _leaves_documents_to_train_on(self) -> Self:
+        if self.validation_share + self.test_share >= 1:
+            raise ValueError("dataset.validation_share and dataset.test_share must add up to less than 1")
+        return self
+
+
+def load_corpus(
+    dataset: Mapping[str, Any], *, train: int | None = None, validation: int | None = None, test: int | None = None
+) -> Corpus:
+    """Load, check and split a data set. `train`, `validation` and `test` limit the documents of each split."""
+    notes: list[str] = []
+    try:
+        settings = DatasetSettings.model_validate(dict(dataset))
+        documents = list(_call_loader(settings, notes.append))
+    except ValidationError as error:
+        raise invalid_settings(error, "dataset") from None
+
+    multilabel = settings.multilabel or any(d.listed or len(d.labels or ()) > 1 for d in documents)
+    if settings.none_class and not multilabel:
+        raise LongdocError("dataset.none_class=true cannot work: it is for multi-label data.")
+    documents = _usable(documents, multilabel, notes.append)
+    documents = _with_unique_ids(_with_merged_spellings(documents, notes.append), notes.append)
+    classes = tuple(sorted(_classes(documents), key=natural_key))
+    if len(classes) < 2:
+        found = f"only the class {classes[0]}" if classes else "no document with both a text and a label"
+        raise LongdocError(" ".join([f"The data set has {found}. A classifier needs two classes or more.", *notes]))
+
+    splits, split_notes = split_documents(
+        documents, validation_share=settings.validation_share, test_share=settings.test_share, seed=settings.split_seed
+    )
+    _refuse_unusable_splits(splits, classes)
+    notes += split_notes
+    for split, limit in zip(SPLITS, (train, validation, test), strict=True):
+        if limit is not None and limit < len(whole := splits[split]):
+            splits[split] = subset(whole, limit, seed=settings.split_seed, keep_every_class=split == "train")
+            kept = len(splits[split])
+            notes.append(f"This scale keeps {kept:,} of {len(whole):,} {split} documents and leaves out the rest.")
+    notes += _absent_class_notes(splits, classes)
+
+    language = _language(splits["train"]) if settings.language == "auto" else settings.language
+    task = Task(classes, multilabel, settings.none_class, language)
+    return Corpus(settings.name, task, splits["train"], splits["validation"], splits["test"], notes)
+
+
+def label_key(label: str) -> str:
+    """Equal for spellings of one label: those that differ only in case, outer spaces or Unicode composition."""
+    return unicodedata.normalize("NFC", label.strip().casefold())
+
+
+def natural_key(name: str) -> tuple[list[str | float], str]:
+    """Sorts the numbers in names by value: 1, 5, 10."""
+    parts = re.split(r"((?:^-)?\d+(?:\.\d+)?)", name.casefold())
+    return [float(part) if index % 2 else part for index, part in enumerate(parts)], name
+
+
+def some(names: Sequence[str], most: int = 5) -> str:
+    """The first few names, for a message."""
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
+
+
+def _call_loader(settings: DatasetSettings, note: Note) -> Iterable[Document]:
+    try:
+        loader = pkgutil.resolve_name(settings.target)
+        parameters = inspect.signature(loader).parameters
+    except (ImportError, AttributeError, ValueError, TypeError) as error:
+        raise LongdocError(f"dataset._target_={settings.target} is not a function that imports: {error}.") from error
+    required = {name for name, parameter in parameters.items() if parameter.default is parameter.empty}
+    own = {
+        key: value for key, value in (settings.model_extra or {}).items() if value is not None or key not in required
+    }
+    shared = {"multilabel": settings.multilabel, "split_seed": settings.split_seed, "note": note}
+    checked = validate_call(config=ConfigDict(coerce_numbers_to_str=True, arbitrary_types_allowed=True))(loader)
+    return checked(**own | {key: value for key, value in shared.items() if key in parameters})
+
+
+def _usable(documents: Iterable[Document], multilabel: bool, note: Note) -> list[Document]:
+    usable = []
+    left_out = defaultdict(list)
+    for document in documents:
+        if document.split not in (None, *SPLITS):
+            raise LongdocError(f"Document {document.id} has the split {document.split}. Use {', '.join(SPLITS)}.")
+        labels = tuple(label for label in document.labels or () if label.strip())
+        if not document.text or document.text.isspace():
+            left_out["text"].append(document.id)
+        elif document.labels is None or not (labels or multilabel):
+            left_out["label"].append(document.id)
+        else:
+            usable.append(replace(document, labels=labels, text=checked_text(document.text, f"Document {document.id}")))
+    for lacking, ids in left_out.items():
+        note(f"Documents left out because they have no {lacking}: {len(ids):,} ({some(ids)}).")
+    return usable
+
+
+def _with_merged_spellings(documents: list[Document], note: Note) -> list[Document]:
+    spellings = defaultdict(list)
+    for label, _ in Counter(label for document in documents for label in document.labels or ()).most_common():
+        spellings[label_key(label)].append(label)
+    names = {label: variants[0].strip() for variants in spellings.values() for label in variants}
+    if merged := [f"{label!r} as {name!r}" for label, name in names.items() if label != name]:
+        note(f"Labels that differ only in case or outer spaces were merged. Read {some(merged, 10)}.")
+    return [replace(d, labels=tuple(dict.fromkeys(names[label] for label in d.labels or ()))) for d in documents]
+
+
+def _with_unique_ids(documents: list[Document], note: Note) -> list[Document]:
+    taken = {document.id for document in documents}
+    seen: Counter[str] = Counter()
+    unique = []
+    for document in documents:
+        seen[document.id] += 1
+        while seen[document.id] > 1 and f"{document.id}#{seen[document.id]}" in taken:
+            seen[document.id] += 1
+        number = seen[document.id]
+        unique.append(document if number == 1 else replace(document, id=f"{document.id}#{number}"))
+    if repeated := [name for name, count in seen.items() if count > 1]:
+        note(f"Ids that occur more than once: {some(repeated)}. Later documents have #2, #3 and so on added to theirs.")
+    return unique
+
+
+def _classes(documents: Iterable[Document]) -> set[str]:
+    return {label for document in documents for label in document.labels or ()}
+
+
+def _refuse_unusable_splits(splits: Mapping[str, list[Document]], classes: Sequence[str]) -> None:
+    if empty := [split for split in SPLITS if not splits[split]]:
+        raise LongdocError(
+            f"Too few documents: none is left for {' or '.join(empty)}. There are "
+            f"{sum(map(len, splits.values())):,} documents in {len(classes):,} classes. Train needs one of each class, "
+            "and copies of a text and the documents of a group count as one. Add documents, or check dataset.label."
+        )
+    if len(trained := _classes(splits["train"])) < 2:
+        found = f"only the class {trained.pop()}" if trained else "no label"
+        raise LongdocError(f"The train split has {found}. A classifier needs two classes or more to learn from.")
+
+
+def _absent_class_notes(splits: Mapping[str, list[Document]], classes: Sequence[str]) -> list[str]:
+    effects = {
+        "train": "The model cannot learn them.",
+        "validation": "They play no part in choosing the model.",
+        "test": "The test scores do not show how well they are found.",
+    }
+    notes = []
+    for split, effect in effects.items():
+        present = _classes(splits[split])
+        if absent := [name for name in classes if name not in present]:
+            notes.append(f"Classes too rare to appear in {split}, or given no document there: {some(absent)}. {effect}")
+    return notes
+
+
+def _language(documents: Sequence[Document]) -> str:
+    """By the script that most letters are in."""
+    sample = "".join(document.text[:1000] for document in documents[:: len(documents) // 200 + 1])
+    scripts: Counter[str] = Counter()
+    for character, count in Counter(sample).items():
+        if character.isalpha():
+            scripts[unicodedata.name(character, "").partition(" ")[0]] += count
+    return {"ARABIC": "ar", "LATIN": "en"}.get(max(scripts, key=scripts.__getitem__, default=""), "other")
