@@ -1,0 +1,2 @@
+# The mean of the sub-models.
+name: average
