@@ -4,7 +4,7 @@ import os
 import shutil
 import tarfile
 import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from http.client import HTTPException
 from pathlib import Path
 from urllib.request import urlopen
@@ -17,6 +17,7 @@ from longdoc.storage import atomic, cache_folder, digest
 
 ARCHIVE_SUFFIXES = (".tar.xz", ".tar.gz", ".tgz", ".zip")
 
+_TABLE_SUFFIXES = (".jsonl", ".json", ".csv", ".tsv", ".xlsx", ".parquet")
 _TIMEOUT_SECONDS = 30
 
 
@@ -24,11 +25,11 @@ def is_archive(path: Path) -> bool:
     return zipfile.is_zipfile(path) or tarfile.is_tarfile(path)
 
 
-def local_copy(name: str) -> Path | None:
-    """The file or folder called `name` in LONGDOC_DATA, or an archive of that name."""
+def local_copy(name: str, suffixes: Sequence[str] = ARCHIVE_SUFFIXES) -> Path | None:
+    """The file or folder in LONGDOC_DATA called `name`, as it is or with one of the suffixes."""
     if not (root := os.environ.get("LONGDOC_DATA")):
         return None
-    candidates = (Path(root).expanduser() / f"{name}{suffix}" for suffix in ("", *ARCHIVE_SUFFIXES))
+    candidates = (Path(root).expanduser() / f"{name}{suffix}" for suffix in ("", *suffixes))
     return next((path for path in candidates if path.exists()), None)
 
 
@@ -49,6 +50,13 @@ def obtain(name: str, url: str | None, *, suffix: str = "", is_sound: Callable[[
             except (OSError, HTTPException, ValueError) as error:
                 raise _unavailable(name + suffix, f"its download failed ({error})", url) from error
     return path
+
+
+def own_copy(name: str, path: str | None, why: str) -> str:
+    """Where the user keeps a corpus that cannot be downloaded: at `path`, or else in LONGDOC_DATA."""
+    if found := path or local_copy(name, _TABLE_SUFFIXES):
+        return str(found)
+    raise LongdocError(f"{why} Set dataset.path to your own copy, or keep it in LONGDOC_DATA under the name {name}.")
 
 
 def _download(url: str, path: Path, name: str) -> None:

@@ -24,6 +24,13 @@ def text_keys(documents: Sequence[Document]) -> list[str | bytes]:
     ]
 
 
+def equal_pairs(keys: Sequence[object]) -> list[tuple[int, int]]:
+    """The position of each repeated key, paired with that of its first use. None equals nothing."""
+    first: dict[object, int] = {}
+    pairs = ((first.setdefault(key, position), position) for position, key in enumerate(keys) if key is not None)
+    return [(earlier, later) for earlier, later in pairs if earlier != later]
+
+
 def connected(count: int, links: Iterable[tuple[int, int]]) -> list[Unit]:
     """The positions below `count`, in sets joined by any chain of links."""
     parents = list(range(count))
@@ -47,7 +54,7 @@ def split_documents(
 ) -> tuple[dict[str, list[Document]], list[str]]:
     """Each split's documents in their original order, and notes. Given splits are kept; missing ones leave train."""
     keys, groups = text_keys(documents), [document.group for document in documents]
-    units = connected(len(documents), _links(keys) + _links(groups))
+    units = connected(len(documents), equal_pairs(keys) + equal_pairs(groups))
     places = [document.split or "train" for document in documents]
     for unit in units:
         given = next((places[position] for position in unit if documents[position].split), "train")
@@ -78,11 +85,6 @@ def subset(documents: Sequence[Document], count: int, *, seed: int, keep_every_c
     wanted = max(count - len(chosen), 0)
     chosen += _stratified_order(documents, rest, rng, lead=0 if keep_every_class else wanted)[:wanted]
     return [documents[position] for (position,) in sorted(chosen)]
-
-
-def _links(keys: Sequence[object]) -> list[tuple[int, int]]:
-    first: dict[object, int] = {}
-    return [(first.setdefault(key, position), position) for position, key in enumerate(keys) if key is not None]
 
 
 def _labels(documents: Sequence[Document], unit: Unit) -> set[str]:

@@ -7,8 +7,8 @@ from longdoc.data.loading import Note
 from longdoc.data.text import Span
 
 _PER_CLASS = {"train": 25, "validation": 6, "test": 15}
-_WORDS = (550, 700)
-_DEPTH_POWER = 0.7  # below 1 moves clues later: about 40% then lie past the first 512 tokens
+_WORDS = (550, 685)  # the last sentence runs a little over
+_DEPTH_POWER = 0.65  # below 1 moves clues later: about 40% then lie past the first 512 tokens
 
 # A sentence takes one phrase from each slot, in order.
 _FILLER = (

@@ -19,10 +19,13 @@ _FOLDERS = {"EN_train": "train", "EN_dev": "validation", "EN_test": "test"}
 _MONTH = "January|February|March|April|May|June|July|August|September|October|November|December"
 _PARAGRAPH_NUMBER = re.compile(
     rf"""^(?:[\s.]*(?:
-        \d+(?:\.\d+)*\s*\.(?!\d)                    # 12.  4.1.
-      | \d+(?:\.\d+)*(?=\s*$|\s*(?!{_MONTH})[A-Z])  # the full stop is missing
-      | (?:CARDINAL|DATE)\ \.                       # as the anonymised edition masks them
-    ))+\s*""",
+        \d{{1,3}}(?:\.\d{{1,3}})*\s*\.(?!\d)                   # 12.  4.1.
+      | \d{{1,3}}(?:\.\d{{1,3}})*(?=\s*$|\s+(?!{_MONTH})[A-Z]) # the full stop is missing
+      | (?:CARDINAL|DATE|ORG)\ \.(?!\.)                        # the same two, as the anonymised edition masks them
+      | CARDINAL(?=\s*$|\ [A-Z][a-z])
+    ))+
+    (?:\ (?:NORP|ORG)(?=\ [A-Z]))?                             # that edition often masks the space after a number, too
+    \s*""",
     re.VERBOSE,
 )
 
