@@ -50,7 +50,7 @@ def _lines_from(handle: TextIO, start: int, path: Path) -> Iterator[str]:
 
 def _loose_fields(line: str, separators: str) -> list[str]:
     """Enough of a parse to tell the header from a title before the separator is known."""
-    return [field.strip().strip('"') for field in re.split(f"[{re.escape(separators)}]", line)]
+    return [field.strip().strip('"') for field in re.findall(f' *"[^"]*"?|[^{re.escape(separators)}]+', line)]
 
 
 def _named_separator(name: str | None) -> str | None:

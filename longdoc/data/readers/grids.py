@@ -24,7 +24,7 @@ def column_names(cells: Sequence[Any]) -> list[str]:
 
 
 def header_position(top: Sequence[Sequence[str]], required: Mapping[str, str]) -> int:
-    """Which of a table's first rows is the header: the one that names most of the columns, or else the widest."""
+    """Which of a table's first rows is the header: the first one that names most of the required columns."""
     wanted = set(map(column_key, required.values()))
     widths = [sum(map(bool, names)) for names in top]
 
@@ -33,7 +33,14 @@ def header_position(top: Sequence[Sequence[str]], required: Mapping[str, str]) -
         # A lone cell that says "text" under a row as wide as its own is data.
         return 0 if count == 1 and max(widths[:position], default=0) >= max(widths[position], 2) else count
 
-    return max(range(len(top)), key=lambda row: (columns_named(row), 0 if columns_named(row) else min(widths[row], 2)))
+    best = max(range(len(top)), key=columns_named)
+    return best if columns_named(best) else max(range(len(top)), key=lambda row: _likeness_to_header(top[row]))
+
+
+def _likeness_to_header(names: Sequence[str]) -> int:
+    """So that a message about a missing column lists the columns, and not a title or a text."""
+    filled = [name for name in names if name]
+    return 2 if len(filled) > 1 and all(len(name.split()) <= 3 for name in filled) else int(bool(filled))
 
 
 def grid_records(
@@ -53,7 +60,7 @@ def grid_records(
             continue
         if len(cells) < shortest or any(map(is_filled, cells[len(header) :])):
             raise LongdocError(
-                f"{place} has {len(cells)} fields, but the header has {len(header)}. "
+                f"{place} has {len(cells)} field{'s' * (len(cells) > 1)}, but the header has {len(header)}. "
                 "A text that holds the separator or a line break must be in double quotes."
             )
         if width > 1 and column_names(cells[:width]) == header[:width]:

@@ -63,12 +63,16 @@ def to_documents(
     columns = {"id": "id"} | required
     if labelled and "split" not in map(column_key, required.values()):
         columns["split"] = "split"
+    suspect_separators = options.multilabel
     for position, record in enumerate(chain(first, records), start=1):
         row = {role: record.cells[key] for role, column in columns.items() if (key := _key_for(column, record))}
         place = record.place
         if "text" not in row:
             logger.warning(f"{place} has no {options.text!r}, so its text is empty.")
         labels, listed = cells.as_labels(row.get("label"), place, options.multilabel) if labelled else (None, False)
+        if suspect_separators and labels and len(labels) == 1 and not listed and set(labels[0]) & set(",;،؛"):
+            logger.warning(f"{place}: {labels[0]!r} is read as one label. Only | separates labels.")
+            suspect_separators = False  # once a table
         yield Document(
             id=cells.as_string(row.get("id"), place).strip() or cells.as_string(f"{name}:{position}", place),
             text=cells.as_document_text(row.get("text"), place),
