@@ -48,7 +48,7 @@ def _records(table: Any, source: str, wanted: set[str]) -> Iterator[Record]:
     features = {key: kind for key, kind in table.features.items() if column_key(key) not in {"split"} - wanted}
     used = [key for key in features if column_key(key) in wanted | {"id"}]
     unused = dict.fromkeys(features)  # named for messages, but not decoded: they may hold images
-    for number, row in enumerate(table.select_columns(used) if used else [{}], start=1):
+    for number, row in enumerate(table.select_columns(used or list(features)), start=1):
         yield Record(f"{source} row {number}", unused | {key: _named(row[key], features[key]) for key in used})
 
 
