@@ -67,6 +67,8 @@ def load_corpus(
     _refuse_unusable_splits(splits, classes)
     notes += split_notes
     for split, limit in zip(SPLITS, (train, validation, test), strict=True):
+        if limit is not None and limit < 1:
+            raise LongdocError(f"A limit of {limit} {split} documents cannot work: each split needs one or more.")
         if limit is not None and limit < len(whole := splits[split]):
             splits[split] = subset(whole, limit, seed=settings.split_seed, keep_every_class=split == "train")
             kept = len(splits[split])

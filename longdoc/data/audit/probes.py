@@ -14,13 +14,12 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.svm import LinearSVC
 
-from longdoc.data.corpus import Corpus, Document
+from longdoc.data.corpus import Corpus, Document, label_matrix
 from longdoc.data.splits import subset
 
 Features = Callable[[str], list[str]]
 Marks = NDArray[np.bool_]  # documents by classes
 
-WHOLE_TEXT = "whole text"
 WINDOW_WORDS = 400
 
 _MOST_TRAIN = 3000
@@ -61,7 +60,7 @@ def run_probes(corpus: Corpus) -> Probes:
     probe = partial(_probe, train, validation, classes, corpus.task.multilabel)
 
     signal = [probe(name, partial(_window, place=place)) for name, place in (("start", 0), ("middle", 0.5), ("end", 1))]
-    signal.append(probe(WHOLE_TEXT, _words))
+    signal.append(probe("whole text", _words))
     edges = np.quantile([len(document.text.split()) for document in train], np.linspace(0, 1, _LENGTH_BINS + 1)[1:-1])
     shortcuts = [
         probe("length", partial(_length_band, edges=np.unique(edges.round().astype(int))), with_cues=True),
@@ -107,7 +106,7 @@ def _length_band(text: str, edges: NDArray[np.integer]) -> list[str]:
 
 
 def _marks(documents: Sequence[Document], classes: Sequence[str]) -> Marks:
-    return np.array([[label in (document.labels or ()) for label in classes] for document in documents])
+    return label_matrix([set(classes).intersection(document.labels or ()) for document in documents], classes)
 
 
 def _probe(
