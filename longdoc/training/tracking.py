@@ -64,6 +64,7 @@ class Tracker:
     def __init__(self, run: Any = None) -> None:
         self._run = run
         self._defined: set[str] = set()
+        self._failed: set[str] = set()
         self._reached: dict[str, dict[str, int]] = {"step": {}, "epoch": {}}
 
     def log_step(self, stage: str, step: int, values: dict[str, float]) -> None:
@@ -75,7 +76,7 @@ class Tracker:
     def log_result(self, result: dict[str, Any]) -> None:
         if self._run is None:
             return
-        with _tolerated("record the result"):
+        with self.tolerating_failure_to("record the result"):
             job = {name: result[name] for name in JOB_NAMES}
             job["variant"] = "/".join(filter(None, (result["method"], result["fusion"])))
             self._run.config.update({"job": job}, allow_val_change=True)
@@ -86,17 +87,27 @@ class Tracker:
         """The files are read in place, so the folder must stay where it is until the run is uploaded."""
         if self._run is None:
             return
-        with _tolerated("record the model"):
+        with self.tolerating_failure_to("record the model"):
             artifact = import_wandb().Artifact(f"model-{self._run.id}", type="model")
             artifact.add_dir(str(folder), skip_cache=True, policy="immutable")
             self._run.log_artifact(artifact)
+
+    @contextmanager
+    def tolerating_failure_to(self, action: str) -> Iterator[None]:
+        """Turn an error into a warning, given once for each action."""
+        try:
+            yield
+        except Exception as error:
+            if action not in self._failed:
+                logger.warning("W&B could not %s (%s)", action, error)
+            self._failed.add(action)
 
     def _log_curves(self, stage: str, axis: str, position: int, values: dict[str, float]) -> None:
         if self._run is None:
             return
         self._reached[axis][stage] = position
         positions = {f"stage_{stage}": position, "train": sum(self._reached[axis].values())}
-        with _tolerated("record the training curves"):
+        with self.tolerating_failure_to("record the training curves"):
             row: dict[str, float] = {}
             for section, count in positions.items():
                 row[f"{section}/{axis}"] = count
@@ -128,16 +139,19 @@ def track(
         return
     with _staging_in(folder / "wandb"):
         run = _start(mode, folder, config=settings, name=name, group=group, project=project, entity=entity)
+        tracker = Tracker(run)
         exit_code = 1
         try:
-            yield Tracker(run)
+            yield tracker
             exit_code = 0
         except SystemExit as stop:
             exit_code = stop.code if isinstance(stop.code, int) and stop.code else 1  # Lightning's SIGTERM carries 0
             raise
         finally:
             if run is not None:
-                with _tolerated(f"upload everything; `wandb sync {Path(run.dir).parent}` sends the rest"):
+                with tracker.tolerating_failure_to(
+                    f"upload everything; `wandb sync {Path(run.dir).parent}` sends the rest"
+                ):
                     run.finish(exit_code=exit_code)
 
 
@@ -194,14 +208,6 @@ def _staging_in(folder: Path) -> Iterator[None]:
         del os.environ["WANDB_DATA_DIR"]
         if before is not None:
             os.environ["WANDB_DATA_DIR"] = before
-
-
-@contextmanager
-def _tolerated(action: str) -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:
-        logger.warning("W&B could not %s (%s)", action, error)
 
 
 def _summary(result: dict[str, Any]) -> dict[str, float]:
