@@ -1,0 +1,42 @@
+"""`longdoc report`: which method won, at what cost, and how sure that is."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from longdoc.errors import LongdocError
+from longdoc.results.report import tables
+from longdoc.results.report.comparison import Report, compare
+from longdoc.results.report.grouping import group_by_test_data
+from longdoc.results.report.page import render_page
+from longdoc.results.report.runs import find_runs
+from longdoc.storage import write_text
+
+__all__ = ["build_report", "write_report"]
+
+
+def build_report(paths: Sequence[Path], *, margin: float = 0.02, level: float = 0.05) -> Report:
+    """Compare the finished runs at or under `paths`, separately for each test set."""
+    if not 0 <= margin < 1:
+        raise LongdocError(f"A margin of {margin} cannot work: give macro F1 as a fraction, such as 0.02.")
+    if not 0 < level < 0.5:
+        raise LongdocError(f"A level of {level} cannot work: give the accepted chance of an error, such as 0.05.")
+    found = find_runs(paths)
+    comparisons = [compare(title, runs, margin, level) for title, runs in group_by_test_data(found.runs)]
+    return Report(comparisons, found.unfinished, found.repeats)
+
+
+def write_report(paths: Sequence[Path], output: Path, *, margin: float = 0.02, level: float = 0.05) -> str:
+    """Write report.html, .md, .csv and .tex into the folder `output`, and return the table for a terminal."""
+    report = build_report(paths, margin=margin, level=level)
+    files = {
+        "report.html": render_page(report),
+        "report.md": tables.as_markdown(report),
+        "report.csv": tables.as_csv(report),
+        "report.tex": tables.as_latex(report),
+    }
+    try:
+        for name, text in files.items():
+            write_text(output / name, text)
+    except OSError as error:
+        raise LongdocError(f"The report cannot be written into the folder {output}: {error.strerror}.") from error
+    return tables.as_plain_text(report)

@@ -1,0 +1,137 @@
+"""The methods that share one test set: their scores, verdicts and costs."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import fmean
+
+import numpy as np
+
+from longdoc.results.report.answers import AnswerKey
+from longdoc.results.report.grouping import Configuration, contenders
+from longdoc.results.report.runs import Cost, Hardware, Metrics, Record, Result, Run
+from longdoc.results.statistics import Interval, Scores, Verdict, bootstrap, difference_interval, judge, mean_interval
+
+
+@dataclass
+class Row:
+    name: str
+    search: list[Configuration]  # the chosen one first
+    predicted: list[np.ndarray]  # by seed
+    scores: Scores
+    interval: Interval
+    difference: Interval | None  # from the best, which has none
+    verdict: Verdict
+    hardware: Hardware  # that the cost was measured on
+
+    @property
+    def runs(self) -> list[Run]:
+        return self.search[0].runs
+
+    @property
+    def result(self) -> Result:
+        """For what all of the row's runs have in common."""
+        return self.runs[0].result
+
+    @property
+    def validation(self) -> float:
+        return self.search[0].validation
+
+    @property
+    def test(self) -> Metrics:
+        return Metrics(**_means([run.result.test for run in self.runs]))
+
+    @property
+    def cost(self) -> Cost:
+        return Cost(**_means([run.result.cost for run in self.runs if run.result.hardware == self.hardware]))
+
+    @property
+    def unread_share(self) -> float:
+        return fmean(run.result.data.unread_share for run in self.runs)
+
+    @property
+    def noise_unmeasured(self) -> bool:
+        """A method whose settings hold no seed has no training noise to measure."""
+        return len(self.runs) == 1 and "seed" in self.result.settings
+
+
+@dataclass
+class Comparison:
+    title: str
+    rows: list[Row]  # the best on validation first
+    key: AnswerKey
+    margin: float
+    level: float
+
+    @property
+    def best(self) -> Row:
+        return self.rows[0]
+
+    @property
+    def majority(self) -> Metrics:
+        return self.best.result.majority
+
+    @property
+    def linear(self) -> Row | None:
+        return next((row for row in self.rows if row.result.method == "linear"), None)
+
+    @property
+    def hardware(self) -> list[Hardware]:
+        return list(dict.fromkeys(row.hardware for row in self.rows))
+
+    @property
+    def good_enough(self) -> list[Row]:
+        return self.judged(Verdict.BEST) + self.judged(Verdict.AS_GOOD)
+
+    def judged(self, verdict: Verdict) -> list[Row]:
+        return [row for row in self.rows if row.verdict == verdict]
+
+    def cheapest(self, cost: str = "train_seconds") -> Row | None:
+        """Of the best and those shown to be as good. None when they ran on different hardware."""
+        if len({row.hardware for row in self.good_enough}) > 1:
+            return None
+        return min(self.good_enough, key=lambda row: getattr(row.cost, cost))
+
+    def rests_on_one_seed(self, row: Row) -> bool:
+        return row.noise_unmeasured or self.best.noise_unmeasured
+
+
+@dataclass
+class Report:
+    comparisons: list[Comparison]
+    unfinished: list[Path]
+    repeats: list[Path]
+
+
+def compare(title: str, runs: Sequence[Run], margin: float, level: float) -> Comparison:
+    field = contenders(runs)
+    key = AnswerKey([run for contender in field for run in contender.chosen.runs])
+    predicted = [[key.predicted(run) for run in contender.chosen.runs] for contender in field]
+    scores = bootstrap(key.truth, predicted, count_absent=key.multilabel)
+    candidates = sum(len(contender.search) for contender in field)
+    machines = [dict.fromkeys(run.result.hardware for run in contender.chosen.runs) for contender in field]
+    # A row that ran on several machines is costed on the one that it shares with most other rows.
+    widest_first = [hardware for hardware, _ in Counter(each for used in machines for each in used).most_common()]
+    rows: list[Row] = []
+    for contender, seeds, own, used in zip(field, predicted, scores, machines, strict=True):
+        difference = None
+        if rows:
+            difference = difference_interval(own, scores[0], level, comparisons=len(field) - 1, candidates=candidates)
+        rows.append(
+            Row(
+                name=contender.name,
+                search=contender.search,
+                predicted=seeds,
+                scores=own,
+                interval=mean_interval(own, level),
+                difference=difference,
+                verdict=judge(difference, margin) if difference else Verdict.BEST,
+                hardware=min(used, key=widest_first.index),
+            )
+        )
+    return Comparison(title, rows, key, margin, level)
+
+
+def _means(records: Sequence[Record]) -> dict[str, float]:
+    return {name: fmean(getattr(record, name) for record in records) for name, _ in records[0]}

@@ -1,0 +1,33 @@
+"""The report as one HTML page, with no script and nothing to fetch."""
+
+from collections.abc import Callable
+
+import jinja2
+
+from longdoc.results.report import plots, wording
+from longdoc.results.report.comparison import Comparison, Report
+
+LARGEST_CONFUSION = 60  # classes; beyond this a matrix cannot be read
+
+
+def render_page(report: Report) -> str:
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("longdoc.results.report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters["score"] = "{:.3f}".format
+    templates.globals.update(
+        wording=wording, plots=plots, difference_axis=_difference_axis, largest_confusion=LARGEST_CONFUSION
+    )
+    return templates.get_template("report.html").render(report=report)
+
+
+def _difference_axis(comparison: Comparison) -> Callable[[float], str]:
+    """Maps a difference from the best to a CSS position, on one scale for all the rows."""
+    intervals = [row.difference for row in comparison.rows if row.difference]
+    low = min([-comparison.margin, *(interval.low for interval in intervals)]) - 0.005
+    high = max([0, *(interval.high for interval in intervals)]) + 0.005
+    return lambda difference: f"{(difference - low) / (high - low):.1%}"
