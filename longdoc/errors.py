@@ -1,5 +1,11 @@
-"""The error that users see, and how a failed validation becomes one."""
+"""The error that users see, and how a command ends."""
 
+import os
+import signal
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -25,3 +31,26 @@ def invalid_settings(error: "ValidationError", section: str = "") -> LongdocErro
         else:
             problems.append(f"{key}={problem['input']} cannot work: {reason[0].lower()}{reason[1:]}.")
     return LongdocError(" ".join(problems))
+
+
+def exit_on_sigterm() -> None:
+    """Unwind as from any exception, so that scratch files and child processes go too."""
+    if threading.current_thread() is threading.main_thread():
+        signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+
+
+@contextmanager
+def as_command() -> Iterator[None]:
+    """Turn what a user can fix into one message and an exit status."""
+    exit_on_sigterm()
+    try:
+        yield
+        sys.stdout.flush()
+    except BrokenPipeError:  # as after `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(128 + signal.SIGPIPE)
+    except (LongdocError, OSError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(1)
+    except KeyboardInterrupt:
+        sys.exit(128 + signal.SIGINT)

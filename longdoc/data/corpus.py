@@ -2,9 +2,11 @@
 
 import hashlib
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+
+import numpy as np
 
 SPLITS = ("train", "validation", "test")
 
@@ -43,6 +45,15 @@ class Corpus:
     def fingerprints(self) -> dict[str, str]:
         """A hash of each split's ids, texts and labels."""
         return {split: _fingerprint(getattr(self, split)) for split in SPLITS}
+
+
+def label_matrix(labels: Sequence[Iterable[str]], classes: Sequence[str]) -> np.ndarray:
+    """[documents, classes], true where the document has the class."""
+    column = {name: index for index, name in enumerate(classes)}
+    matrix = np.zeros((len(labels), len(classes)), dtype=bool)
+    for row, names in enumerate(labels):
+        matrix[row, [column[name] for name in names]] = True
+    return matrix
 
 
 def _fingerprint(documents: Iterable[Document]) -> str:

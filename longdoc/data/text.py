@@ -24,7 +24,11 @@ def checked_text(text: str, name: str) -> str:
     """Refuse a text past the size limit, and replace lone surrogates one for one, so that offsets hold."""
     if len(text) > MAX_CHARACTERS:
         raise LongdocError(f"{name} has {len(text):,} characters. The limit for a document is {MAX_CHARACTERS:,}.")
-    return text if text.isascii() else re.sub("[\ud800-\udfff]", "\ufffd", text)
+    try:
+        text.encode()  # many times quicker than searching
+    except UnicodeEncodeError:
+        return re.sub("[\ud800-\udfff]", "\ufffd", text)
+    return text
 
 
 def strip_arabic_marks(text: str) -> str:

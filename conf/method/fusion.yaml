@@ -1,0 +1,8 @@
+name: fusion
+_target_: longdoc.methods.fusion.Fusion
+parts: 3
+max_words: 400 # of a chunk
+max_tokens: null # of a chunk; null is all that the encoder takes
+held_out: 0.2 # share of the training documents that is kept for fine-tuning the merged model
+merged_layers: all # or encoder (not the head, as in the paper's code), or hidden (nor the embeddings, as in its text)
+pooling: mean # or max

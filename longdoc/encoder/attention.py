@@ -1,0 +1,86 @@
+"""Attention within the segments of a pack. Queries, keys and values are [tokens, heads, dim]."""
+
+from typing import NamedTuple, cast
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+from torch.nn.attention.varlen import varlen_attn
+
+from longdoc.encoder.pack import Pack
+
+
+class Projections(NamedTuple):
+    query: nn.Linear
+    key: nn.Linear
+    value: nn.Linear
+
+
+def flash_applies(query: Tensor, dropout: float) -> bool:
+    """Variable-length flash attention needs half precision on Ampere or newer, and has no dropout."""
+    return (
+        query.is_cuda
+        and query.dtype != torch.float32
+        and not dropout
+        and query.shape[-1] % 8 == 0
+        and torch.cuda.get_device_capability(query.device)[0] >= 8
+    )
+
+
+def attend(
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    pack: Pack,
+    dropout: float,
+    reach: int | None = None,
+    sees_first: bool = False,
+) -> Tensor:
+    """Each token attends to its segment, or to `reach` tokens on each side and, if asked, the segment's first."""
+    if reach is not None and reach >= pack.longest - 1:
+        reach = None
+    if flash_applies(value, dropout) and (reach is None or not sees_first):
+        window = (-1, -1) if reach is None else (reach, reach)
+        query, key = query.to(value.dtype), key.to(value.dtype)  # rotary positions leave these in fp32
+        return cast(
+            Tensor,
+            varlen_attn(query, key, value, pack.bounds, pack.bounds, pack.longest, pack.longest, window_size=window),
+        )
+    if reach is None:
+        runs = zip(pack.by_run(query), pack.by_run(key), pack.by_run(value), strict=True)
+        outputs = [_batched(*run, None, dropout) for run in runs]
+        return torch.cat(outputs) if len(outputs) > 1 else outputs[0]
+    query_rows, key_rows, mask, kept = pack.window(reach, sees_first)
+    blocks = _rows(query, query_rows), _rows(key, key_rows), _rows(value, key_rows)
+    return _batched(*blocks, mask.to(value.dtype), dropout).index_select(0, kept)
+
+
+def attend_from_first(hidden: Tensor, projections: Projections, heads: int, pack: Pack, dropout: float) -> Tensor:
+    """Attention of each segment's first token alone over its segment: [tokens, width] to [segments, width]."""
+    query = projections.query(hidden[pack.firsts]).unflatten(1, (heads, -1))
+    if flash_applies(query, dropout):
+        key, value = (project(hidden).unflatten(1, (heads, -1)) for project in projections[1:])
+        one_each = torch.arange(len(query) + 1, dtype=torch.int32, device=query.device)
+        return cast(Tensor, varlen_attn(query, key, value, one_each, pack.bounds, 1, pack.longest)).flatten(1)
+
+    # With one query, the key and value matrices can multiply it and its result, instead of every token.
+    # The key bias shifts all of a query's scores alike, so softmax ignores it.
+    key_weight, value_weight = (project.weight.unflatten(0, (heads, -1)) for project in projections[1:])
+    probes = torch.einsum("shd,hdw->shw", query * query.shape[-1] ** -0.5, key_weight)
+    mixed, mass = [], []
+    for probe, tokens in zip(probes.split([count for count, _ in pack.runs]), pack.by_run(hidden), strict=True):
+        weights = functional.dropout((probe @ tokens.mT).softmax(-1), dropout)
+        mixed.append(weights @ tokens)
+        mass.append(weights.sum(-1, keepdim=True))
+    values = torch.einsum("shw,hdw->shd", torch.cat(mixed), value_weight)
+    return (values + torch.cat(mass) * projections.value.bias.view(heads, -1)).flatten(1)
+
+
+def _rows(tokens: Tensor, rows: Tensor) -> Tensor:
+    return tokens.index_select(0, rows.flatten()).unflatten(0, rows.shape)
+
+
+def _batched(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, dropout: float) -> Tensor:
+    """[batch, length, heads, dim] in, [batch * length, heads, dim] out."""
+    heads_first = query.transpose(1, 2), key.transpose(1, 2), value.transpose(1, 2)
+    return functional.scaled_dot_product_attention(*heads_first, mask, dropout).transpose(1, 2).flatten(0, 1)

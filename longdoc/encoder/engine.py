@@ -1,0 +1,127 @@
+"""The Encoder: token sequences in, one vector for each out, within a token budget."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.utils.checkpoint import checkpoint
+from transformers import AttentionInterface
+
+from longdoc.encoder.attention import attend
+from longdoc.encoder.hardware import DTYPES, reuse_freed_memory
+from longdoc.encoder.layers import FAMILIES, first_position, run_layers
+from longdoc.encoder.pack import Pack, within_budget
+
+
+def _packed_attention(
+    module: nn.Module, query: Tensor, key: Tensor, value: Tensor, mask: None, *, pack: Pack, **options: Any
+) -> tuple[Tensor, None]:
+    """Our attention in the form that transformers calls, for ModernBERT."""
+    window = options.get("sliding_window")  # one more than the reach
+    tokens_first = query[0].transpose(0, 1), key[0].transpose(0, 1), value[0].transpose(0, 1)
+    return attend(*tokens_first, pack, options["pack_dropout"], window and window - 1)[None], None
+
+
+AttentionInterface.register("longdoc_packed", _packed_attention)
+
+
+def token_limit(config: Any) -> int:
+    return config.max_position_embeddings - first_position(config)
+
+
+class Encoder(nn.Module):
+    """Runs a transformers model on packs. A family that cannot be packed takes length-sorted padded batches."""
+
+    def __init__(
+        self, model: Any, *, pooling: str = "first", attention_dropout: float = 0.0, batch_tokens: int = 4096
+    ) -> None:
+        super().__init__()
+        self.model = model
+        self.pooling = pooling
+        self.attention_dropout = attention_dropout
+        self.batch_tokens = batch_tokens
+        self.precision = "32"
+        self.tokens_trained = 0
+        self.width: int = model.config.hidden_size
+        self.max_tokens = token_limit(model.config)
+        self.family: str = model.config.model_type
+        self.padded = self.family not in (*FAMILIES, "modernbert")
+        if self.family == "modernbert":
+            model.set_attn_implementation("longdoc_packed")
+        if self.padded:
+            for name, module in model.named_modules():
+                if isinstance(module, nn.Dropout) and name.endswith(("self.dropout", "attn.dropout", "on_dropout")):
+                    module.p = attention_dropout
+        reuse_freed_memory()
+
+    def forward(self, sequences: Sequence[np.ndarray]) -> Tensor:
+        """[sequences, width] in fp32, in the order given. Each sequence comes with its special tokens."""
+        order = sorted(range(len(sequences)), key=lambda index: -len(sequences[index]))
+        lengths = [len(sequences[index]) for index in order]
+        packs = list(within_budget(lengths, self.batch_tokens, padded=self.padded))
+        learning = self.training and torch.is_grad_enabled()
+        self.tokens_trained += sum(lengths) * learning
+        vectors = torch.empty(len(sequences), self.width, device=self.model.device)
+        for pack in packs:
+            members = [sequences[index] for index in order[pack]]
+            # All packs but the last are computed again in the backward pass, so memory holds one at a time.
+            recompute = learning and pack is not packs[-1]
+            rows = torch.tensor(order[pack]).to(vectors.device, non_blocking=True)
+            vectors[rows] = checkpoint(self._pool, members, use_reentrant=False) if recompute else self._pool(members)
+        return vectors
+
+    def _pool(self, sequences: Sequence[np.ndarray]) -> Tensor:
+        pack = Pack([len(sequence) for sequence in sequences], self.model.device)
+        ids = torch.from_numpy(np.concatenate(sequences, dtype=np.int64)).to(pack.device, non_blocking=True)
+        dropout = self.attention_dropout * self.training
+        with torch.autocast(pack.device.type, DTYPES[self.precision], enabled=self.precision != "32"):
+            if self.padded:
+                hidden = self._run_padded(ids, pack)
+            elif self.family == "modernbert":
+                hidden = self.model(ids[None], position_ids=pack.positions[None], pack=pack, pack_dropout=dropout)[0][0]
+            elif self.pooling == "first":
+                return run_layers(self.model, ids, pack, dropout, first_only=True).float()
+            else:
+                hidden = run_layers(self.model, ids, pack, dropout, first_only=False)
+        return hidden[pack.firsts].float() if self.pooling == "first" else pack.mean(hidden.float())
+
+    def _run_padded(self, ids: Tensor, pack: Pack) -> Tensor:
+        cells = pack.segments, pack.positions
+        batch = ids.new_full((len(pack.lengths), pack.longest), self.model.config.pad_token_id or 0)
+        mask = torch.zeros_like(batch)
+        batch[cells], mask[cells] = ids, 1
+        return self.model(input_ids=batch, attention_mask=mask).last_hidden_state[cells]
+
+    @contextmanager
+    def vocabulary(self, ids: np.ndarray) -> Iterator[None]:
+        """Within the block, the embedding table holds these tokens alone.
+
+        Adam never moves the other rows, so the result is the same, and each step and checkpoint is spared them.
+        """
+        full = self.model.get_input_embeddings()
+        if type(full) is not nn.Embedding:
+            yield
+            return
+        rows = torch.from_numpy(np.union1d(ids, [self.model.config.pad_token_id or 0]))
+        compact = _CompactEmbedding(full, rows.to(full.weight.device))
+        self.model.set_input_embeddings(compact)
+        yield
+        with torch.no_grad():
+            full.to(compact.weight.device).weight[rows] = compact.weight
+        self.model.set_input_embeddings(full)
+
+
+class _CompactEmbedding(nn.Embedding):
+    row_of: Tensor
+
+    def __init__(self, full: nn.Embedding, rows: Tensor) -> None:
+        super().__init__(len(rows), full.embedding_dim, _weight=full.weight.detach()[rows])
+        row_of = rows.new_full((full.num_embeddings,), len(rows))  # any other token is out of range, and raises
+        row_of[rows] = torch.arange(len(rows), device=rows.device)
+        self.register_buffer("row_of", row_of, persistent=False)
+
+    def forward(self, input: Tensor) -> Tensor:
+        return super().forward(self.row_of[input])

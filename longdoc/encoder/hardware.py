@@ -1,0 +1,50 @@
+"""What this machine does well: its precision, its name and its matrix-multiply rate."""
+
+import ctypes
+import platform
+import time
+from functools import cache
+
+import torch
+
+DTYPES = {"32": torch.float32, "bf16": torch.bfloat16, "16": torch.float16}
+
+
+def native_precisions(device: torch.device) -> list[str]:
+    """Fastest first. Emulated bf16 is about ten times slower than fp32, so it never counts."""
+    if device.type == "cuda":
+        return ["bf16", "16", "32"] if torch.cuda.is_bf16_supported(including_emulation=False) else ["16", "32"]
+    capabilities = torch.cpu.get_capabilities()
+    return ["bf16", "32"] if capabilities.get("avx512_bf16") or capabilities.get("amx_bf16") else ["32"]
+
+
+def default_device() -> torch.device:
+    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def device_name(device: torch.device) -> str:
+    if device.type == "cuda":
+        return torch.cuda.get_device_name(device)
+    capabilities = torch.cpu.get_capabilities()
+    return f"{capabilities.get('cpu_name') or platform.machine()} ({torch.backends.cpu.get_cpu_capability()})"
+
+
+def matmul_rate(precision: str = "32") -> float:
+    """The CPU's best floating-point operations a second, on a product of an encoder's size."""
+    left, right = torch.ones(4096, 384, dtype=DTYPES[precision]), torch.ones(384, 1536, dtype=DTYPES[precision])
+    product, seconds = left @ right, []
+    for _ in range(8):
+        start = time.perf_counter()
+        torch.mm(left, right, out=product)
+        seconds.append(time.perf_counter() - start)
+    return 2 * left.numel() * right.shape[1] / min(seconds)
+
+
+@cache
+def reuse_freed_memory() -> None:
+    """Stop glibc from returning each large tensor to the system, only to fault its pages in again at the next step."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold = -1, -3  # from malloc.h
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(mmap_threshold, 32 << 20)  # the most that glibc accepts
+        mallopt(trim_threshold, 1 << 30)

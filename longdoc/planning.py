@@ -1,0 +1,87 @@
+"""From the points of a grid to distinct, checked jobs, each with its folder. Nothing is trained or written here."""
+
+import logging
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from longdoc.config import Point
+from longdoc.data.corpus import Corpus
+from longdoc.errors import LongdocError
+from longdoc.methods.base import configured_method
+from longdoc.settings import Job
+from longdoc.storage import digest
+from longdoc.training.job import corpus_of
+from longdoc.training.placement import TrainerSettings
+from longdoc.training.run_folder import RunFolder, identity
+from longdoc.training.tracking import check_project
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Plan:
+    runs: list[RunFolder]
+    output: Path
+    corpus: Corpus  # that of the last job, so that a single run need not load it again
+
+
+def plan(points: Sequence[Point], jobs: Sequence[Job], sweeping: bool, encoders: dict[str, str]) -> Plan:
+    output = jobs[0].output.expanduser()
+    if sweeping and (output.is_file() or (output / "config.yaml").exists()):
+        raise LongdocError(f"{output} is a file or a single run's folder. Choose another output for the sweep.")
+    corpora: dict[str, Corpus] = {}
+    runs: dict[str, RunFolder] = {}
+    notices: dict[str, None] = {}
+    for point, job in zip(points, jobs, strict=True):
+        method = configured_method(job)
+        TrainerSettings.checked(job.trainer, "trainer").check()
+        check_project(job.wandb.project)
+        unused = method.unused_keys(job)
+
+        key = digest([job.dataset, job.scale.model_dump()])
+        if key not in corpora:
+            corpora[key] = _announced(corpus_of(job), job)
+        corpus = corpora[key]
+        if not corpus.task.multilabel and job.train.threshold:
+            raise LongdocError(f"train.threshold is for multi-label data, and {corpus.name} has one label a document.")
+        job = job.with_encoder(corpus.task.language, encoders)
+        method.check(job)
+
+        for typed in point.typed:
+            if typed in point.lacking or typed in unused or typed.partition(".")[0] in unused:
+                notices[f"{typed} does not apply to {_owner(job, typed)}, and is ignored there."] = None
+        mark = digest([identity(job), corpus.fingerprints])
+        changes: dict[str, Any] = {"output": output / f"{_name(job)}-{mark[:8]}" if sweeping else output}
+        if sweeping and not job.wandb.group:
+            changes["wandb"] = job.wandb.model_copy(update={"group": output.resolve().name})
+        runs.setdefault(mark, RunFolder(job.model_copy(update=changes), corpus.fingerprints))
+    for notice in notices:
+        logger.warning("Notice: %s", notice)
+    for run in runs.values():
+        run.result()  # refuses a folder that belongs to another job
+    return Plan(list(runs.values()), output, corpus)
+
+
+def _announced(corpus: Corpus, job: Job) -> Corpus:
+    kind = "labels, several to a document" if corpus.task.multilabel else "classes"
+    sizes = len(corpus.train), len(corpus.validation), len(corpus.test), len(corpus.task.classes)
+    logger.info("%s: %d training, %d validation and %d test documents; %d %s.", corpus.name, *sizes, kind)
+    for note in corpus.notes:
+        logger.info("%s", note)
+    return corpus
+
+
+def _owner(job: Job, key: str) -> str:
+    group = key.partition(".")[0]
+    if group == "dataset" or (group == "fusion" and "fusion" in identity(job)):
+        return f"{group}={getattr(job, group)['name']}"
+    return f"method={job.method['name']}"
+
+
+def _name(job: Job) -> str:
+    rule = job.fusion["name"] if "fusion" in identity(job) else None
+    parts = job.dataset["name"], job.method["name"], rule, f"seed{job.seed}"
+    return re.sub(r"[^\w-]", "_", "-".join(str(part)[:40] for part in parts if part))

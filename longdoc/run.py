@@ -1,0 +1,112 @@
+"""Train and evaluate one job, or with -m a sweep: `python -m longdoc.run method=fusion dataset=ecthr`."""
+
+import argparse
+import logging
+import os
+import shutil
+import sys
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from longdoc.errors import LongdocError, as_command
+
+if TYPE_CHECKING:
+    from longdoc.config import Composer
+    from longdoc.planning import Plan
+
+logger = logging.getLogger("longdoc.run")
+
+_EXAMPLES = """examples:
+  longdoc run dataset=files dataset.path=cases.csv method=robert output=runs/cases
+  longdoc run -m experiment=compare dataset=files dataset.path=cases.csv
+  longdoc run -m dataset=ecthr,newsgroups method=fusion fusion=average,ties seed=1,2,3
+
+groups: dataset, method, fusion, encoder, scale, experiment. A choice that does not exist lists those that do."""
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    parser = argparse.ArgumentParser(
+        "longdoc run",
+        description="Train and evaluate one job, or a sweep.",
+        epilog=_EXAMPLES,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help="a group's choice, or a setting")
+    parser.add_argument("-m", "--multirun", action="store_true", help="run every combination of the values given")
+    parser.add_argument(
+        "-cd", "--config-dir", type=Path, action="append", default=[], help="a folder of your own config groups"
+    )
+    parser.add_argument("-c", "--cfg", nargs="?", const="job", choices=["job"], help="print the settings and stop")
+    with as_command():
+        _run(parser.parse_intermixed_args(arguments))
+
+
+def _run(options: argparse.Namespace) -> None:
+    # Imports come as they are needed, so that a mistake is refused before the seconds that torch takes to load.
+    import yaml
+
+    from longdoc.config import Composer
+    from longdoc.progress import show_notices
+    from longdoc.settings import Job
+
+    show_notices()
+    composer = Composer(options.config_dir)
+    points = composer.grid(options.overrides, options.multirun)
+    if options.cfg:
+        print(yaml.safe_dump_all([point.settings for point in points], sort_keys=False, allow_unicode=True), end="")
+        return
+    on_cluster = any(argument.startswith("hydra/launcher=") for argument in options.overrides)
+    sweeping = options.multirun or len(points) > 1 or on_cluster
+    moment = f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}"
+    output = points[0].settings["output"] or Path("multirun" if sweeping else "runs", moment)
+    jobs = [Job.checked(point.settings | {"output": output}) for point in points]
+
+    from longdoc.planning import plan
+    from longdoc.training.placement import Placement, TrainerSettings
+
+    sys.path += [str(folder.resolve()) for folder in (Path(), *options.config_dir)]  # for the user's own modules
+    for job in () if on_cluster else jobs:  # a cluster's login node may have no GPU
+        Placement.of(TrainerSettings.checked(job.trainer, "trainer"))
+    planned = plan(points, jobs, sweeping, composer.encoders())
+    if sweeping:
+        _sweep(planned, composer if on_cluster else None, options.overrides)
+    else:
+        _single(planned)
+
+
+def _single(planned: "Plan") -> None:
+    from longdoc.training.job import format_result, run_job
+    from longdoc.training.launcher import run_jobs
+
+    run = planned.runs[0]
+    if run.job.trainer["devices"] == 1:
+        run_job(run.job, planned.corpus)
+    elif failures := run_jobs([run]):
+        raise LongdocError(f"The job {failures[run.job.output]}.")
+    print(format_result(run.result() or {}, run.job.output))
+
+
+def _sweep(planned: "Plan", cluster: "Composer | None", arguments: Sequence[str]) -> None:
+    from longdoc.cluster import submit
+    from longdoc.results.report import write_report
+    from longdoc.training.launcher import run_jobs
+
+    folder, unfinished = planned.output, [run for run in planned.runs if not run.result()]
+    done = len(planned.runs) - len(unfinished)
+    logger.info("Sweep %s: %d jobs, of which %d have finished.", folder, len(planned.runs), done)
+    failures = submit(unfinished, folder, cluster, arguments) if cluster else run_jobs(unfinished, folder)
+    if finished := [run.job.output for run in planned.runs if run.result()]:
+        print(f"\n{write_report(finished, folder)}\nReport: {folder / 'report.html'}")
+    if failures:
+        raise LongdocError(
+            f"{len(failures)} of {len(planned.runs)} jobs failed. To run only those, repeat the command with "
+            f"output={folder}" + "".join(f"\n  {path.name}: {reason}" for path, reason in failures.items())
+        )
+    if all(path.with_name("result.json").exists() for path in folder.glob("*/config.yaml")):
+        shutil.rmtree(folder / ".stages", ignore_errors=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,90 @@
+"""The checked settings of one job. Their defaults and meanings are in conf/."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, PositiveFloat, PositiveInt, ValidationError
+
+from longdoc.errors import invalid_settings
+
+Share = Annotated[float, Field(ge=0, le=1)]
+ProperShare = Annotated[float, Field(gt=0, lt=1)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True)
+
+    @classmethod
+    def checked(cls, values: dict[str, Any], section: str = "") -> Self:
+        """Validate a part of the configuration. A group's `name` and `_target_` are not among its settings."""
+        naming = {"name", "_target_"} - set(cls.model_fields)
+        try:
+            return cls.model_validate({key: value for key, value in values.items() if key not in naming})
+        except ValidationError as error:
+            raise invalid_settings(error, section) from None
+
+
+class EncoderSettings(Section):
+    name: str
+    label: str = ""  # the choice that has this name, such as minilm, or else the name
+    pooling: Literal["first", "mean"]
+    attention_dropout: Annotated[float, Field(ge=0, lt=1)]
+
+
+class ScaleSettings(Section):
+    name: str
+    train: PositiveInt | None
+    validation: PositiveInt | None
+    test: PositiveInt | None
+    max_words: PositiveInt | None
+    encoders: dict[str, str]  # by language
+
+
+class TrainSettings(Section):
+    epochs: PositiveInt | None
+    batch_size: PositiveInt | None
+    min_updates: PositiveInt
+    batch_tokens: Annotated[int, Field(ge=16)] | None
+    lr: PositiveFloat | None
+    head_lr_factor: PositiveFloat
+    warmup: Share
+    weight_decay: NonNegativeFloat
+    patience: PositiveInt | None
+    class_weights: Literal["none", "balanced"]
+    calibration: Literal["auto", "temperature", "none"]
+    threshold: ProperShare | None
+
+
+class WandbSettings(Section):
+    mode: Literal["auto", "online", "offline", "disabled"]
+    project: str
+    entity: str | None
+    group: str | None
+    log_model: bool
+
+
+class Job(Section):
+    """The open sections are checked by what they name: a loader, a method, a merge rule and Lightning's Trainer."""
+
+    dataset: dict[str, Any]
+    method: dict[str, Any]
+    fusion: dict[str, Any]
+    encoder: EncoderSettings
+    scale: ScaleSettings
+    train: TrainSettings
+    trainer: dict[str, Any]
+    normalize_arabic: bool
+    seed: Annotated[int, Field(ge=0, lt=2**32)]
+    wandb: WandbSettings
+    output: Path
+
+    def with_encoder(self, language: str, choices: dict[str, str]) -> Self:
+        """Settle `encoder.name=auto`. `choices` holds the model that each choice of the encoder group names."""
+        name = self.encoder.name
+        if name == "auto":
+            choice = self.scale.encoders.get(language) or self.scale.encoders["other"]
+            name = choices.get(choice, choice)
+        if name.startswith("~"):
+            name = str(Path(name).expanduser())
+        label = next((choice for choice, known in choices.items() if known == name), name)
+        return self.model_copy(update={"encoder": self.encoder.model_copy(update={"name": name, "label": label})})

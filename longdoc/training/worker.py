@@ -1,0 +1,50 @@
+"""One process of a job. It reads its order as a line of JSON, and lives only while that pipe stays open."""
+
+import json
+import os
+import signal
+import sys
+import threading
+import time
+from pathlib import Path
+
+from longdoc.errors import LongdocError, as_command
+from longdoc.progress import show_notices
+from longdoc.settings import Job
+
+
+def _end_with_launcher() -> None:
+    """The pipe closes however the launcher ends, even by kill -9."""
+    os.read(sys.stdin.fileno(), 1)
+    os.kill(os.getpid(), signal.SIGTERM)
+    time.sleep(2)  # a process that waits inside a collective never gets to its handler
+    os.kill(os.getpid(), signal.SIGKILL)
+
+
+def main() -> None:
+    order = json.loads(sys.stdin.readline() or sys.exit(1))
+    threading.Thread(target=_end_with_launcher, daemon=True).start()
+    sys.path += order["import_path"]
+
+    import torch
+
+    from longdoc.training import ranks
+    from longdoc.training.job import corpus_of, run_job
+    from longdoc.training.placement import Placement, TrainerSettings
+
+    job = Job.checked(order["job"])
+    corpus = corpus_of(job)
+    if corpus.fingerprints != order["fingerprints"]:
+        raise LongdocError("The data has changed since this job was planned. Run the command again.")
+    if order["meeting_point"]:
+        device = Placement.of(TrainerSettings.checked(job.trainer, "trainer")).device
+        if device.type == "cuda":
+            torch.cuda.set_device(device)
+        ranks.join(device, order["meeting_point"])
+    show_notices()  # only now, because the launcher has already shown those about the data
+    run_job(job, corpus, order["shared_stages"] and Path(order["shared_stages"]))
+
+
+if __name__ == "__main__":
+    with as_command():
+        main()
