@@ -69,7 +69,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("settings", nargs="*", default=list(SETTINGS), help=", ".join(SETTINGS))
     parser.add_argument("--encoder", default="sentence-transformers/all-MiniLM-L6-v2")
-    parser.add_argument("--tokens", type=int, help="for each timing (default: 16,000, or 2,000,000 on a GPU)")
+    parser.add_argument("--tokens", type=int, help="for each timing (default: 12,000, or 2,000,000 on a GPU)")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--seed", type=int, default=0, help="chooses the documents")
     parser.add_argument("--only", nargs="*", help="the peers to run")
@@ -85,7 +85,9 @@ def main() -> None:
 
     for name in options.settings:
         setting = SETTINGS[name]
-        texts = inputs_of(name, tokenizer, options.tokens or (16_000 if device.type == "cpu" else 2_000_000), options.seed)
+        texts = inputs_of(
+            name, tokenizer, options.tokens or (12_000 if device.type == "cpu" else 2_000_000), options.seed
+        )
         tokens = sum(min(len(text) + tokenizer.special_count, setting.max_tokens) for text in tokenizer(texts))
         names = ["longdoc", *(peer for peer in setting.peers if options.only is None or peer in options.only)]
         seconds: dict[str, list[tuple[float, float]]] = {contestant: [] for contestant in names}

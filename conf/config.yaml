@@ -15,9 +15,9 @@ train:
   epochs: null # of each stage; null is 3, or up to 10 where 3 would not reach min_updates
   batch_size: null # examples in an update; null is 16 (64 sentences), or down to 4 to reach min_updates
   min_updates: ${scale.min_updates}
-  batch_tokens: null # tokens in memory at once; null is 4096 on a CPU and 16384 on a GPU
+  batch_tokens: null # tokens in memory at once; null is 2560 on a CPU and 16384 on a GPU
   lr: null # the encoder's peak rate; null follows its width: 1e-4 for MiniLM, 4e-5 at base size
-  head_lr_factor: 10 # the classification layer learns this many times faster
+  head_lr_factor: 30 # the classification layer learns this many times faster
   warmup: 0.1 # share of the updates; the rate then falls linearly to 0
   weight_decay: 0.01
   patience: 3 # stop after this many epochs with no better validation score; null never stops early

@@ -61,7 +61,9 @@ class Classifier:
         documents = (Document(str(position), text) for position, text in enumerate(texts))
         return [row for row, _ in self.stream(documents, evidence, batch_size)]
 
-    def stream(self, documents: Iterable[Document], evidence: int = 0, batch_size: int = 64) -> Iterator[tuple[Row, str]]:
+    def stream(
+        self, documents: Iterable[Document], evidence: int = 0, batch_size: int = 64
+    ) -> Iterator[tuple[Row, str]]:
         """Each document's row and text. At most `batch_size` documents are held at a time."""
         if evidence < 0 or batch_size < 1:
             raise LongdocError("evidence cannot be negative, and batch_size must be at least 1.")

@@ -26,9 +26,7 @@ def passages(text: str, read: Sequence[Span], language: str) -> Iterator[Span]:
                 yield position, position + len(content)
 
 
-def strongest(
-    text: str, spans: Sequence[Span], log_odds: dict[str, np.ndarray], count: int
-) -> list[dict[str, Any]]:
+def strongest(text: str, spans: Sequence[Span], log_odds: dict[str, np.ndarray], count: int) -> list[dict[str, Any]]:
     """`log_odds` holds each passage's for each predicted label. The labels take turns, best passage first."""
     rankings = [
         [(label, index) for index in np.argsort(-odds, kind="stable")[:count]] for label, odds in log_odds.items()

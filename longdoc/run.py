@@ -97,8 +97,11 @@ def _sweep(planned: "Plan", cluster: "Composer | None", arguments: Sequence[str]
     done = len(planned.runs) - len(unfinished)
     logger.info("Sweep %s: %d jobs, of which %d have finished.", folder, len(planned.runs), done)
     failures = submit(unfinished, folder, cluster, arguments) if cluster else run_jobs(unfinished, folder)
-    if finished := [run.job.output for run in planned.runs if run.result()]:
-        print(f"\n{write_report(finished, folder)}\nReport: {folder / 'report.html'}")
+    finished = [run for run in planned.runs if run.result()]
+    for run in finished:
+        run.tidy()  # a job may have been killed just after it wrote its result
+    if finished:
+        print(f"\n{write_report([run.job.output for run in finished], folder)}\nReport: {folder / 'report.html'}")
     if failures:
         raise LongdocError(
             f"{len(failures)} of {len(planned.runs)} jobs failed. To run only those, repeat the command with "

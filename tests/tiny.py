@@ -3,12 +3,14 @@
 import json
 import random
 
+import numpy as np
 import torch
 import transformers
 from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, processors
 
 FILLER = "the a of and to in was for on with at by from it that this we they report note".split()  # noqa: SIM905
 CLUES = {"tax": "levy duty tariff", "labour": "wage strike union", "land": "farm field fence"}
+METHODS = ["truncation", "sentence_aggregation", "key_sentence", "longformer", "robert", "tobert", "fusion", "linear"]
 ARABIC = "كتب الولد درس في المدرسة رياضة اقتصاد".split()  # noqa: SIM905
 VOCABULARY = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", ".", *FILLER, *" ".join(CLUES.values()).split(), *ARABIC, "##s"]
 
@@ -40,7 +42,9 @@ def save_tiny_encoder(folder, family="bert", **changes):
     backend.pre_tokenizer = pre_tokenizers.BertPreTokenizer()
     backend.post_processor = processors.BertProcessing(("[SEP]", 3), ("[CLS]", 2))
     names = {"pad_token": "[PAD]", "unk_token": "[UNK]", "cls_token": "[CLS]", "sep_token": "[SEP]"}
-    transformers.PreTrainedTokenizerFast(tokenizer_object=backend, model_max_length=512, **names).save_pretrained(folder)
+    transformers.PreTrainedTokenizerFast(tokenizer_object=backend, model_max_length=512, **names).save_pretrained(
+        folder
+    )
     tiny_model(family, **changes).save_pretrained(folder)
     return folder
 
@@ -75,3 +79,11 @@ def write_rows(path, table):
 def read_rows(path):
     with path.open(encoding="utf-8") as lines:
         return [json.loads(line) for line in lines]
+
+
+def result_of(run):
+    return json.loads((run / "result.json").read_text(encoding="utf-8"))
+
+
+def probabilities(table):
+    return np.array([list(row["probabilities"].values()) for row in table])

@@ -14,7 +14,9 @@ def even(start: int, end: int, count: int) -> list[Span]:
 
 def capped(spans: Iterable[Span], longest: int) -> list[Span]:
     """Cut each span evenly into as few as fit, and drop the empty ones."""
-    return [piece for start, end in spans if end > start for piece in even(start, end, math.ceil((end - start) / longest))]
+    return [
+        piece for start, end in spans if end > start for piece in even(start, end, math.ceil((end - start) / longest))
+    ]
 
 
 def joined(cuts: Positions, shortest: int, longest: int) -> list[Span]:

@@ -29,7 +29,9 @@ class DocumentDataModule(LightningDataModule):
 
     def readings(self, chunks: Sequence[Sequence[Chunk]]) -> tuple[list[Reading], list[Reading]]:
         """The training and the validation readings, given each document's chunks."""
-        readings = [Reading(*parts) for parts in zip(self.store.texts, chunks, self.targets.astype(np.float32), strict=True)]
+        readings = [
+            Reading(*parts) for parts in zip(self.store.texts, chunks, self.targets.astype(np.float32), strict=True)
+        ]
         return readings[self.train], readings[self.validation]
 
     def serve(self, examples: Sequence[Reading], batch_size: int, seed: int) -> None:

@@ -82,7 +82,8 @@ def run_layers(model: Any, ids: Tensor, pack: Pack, attention_dropout: float, fi
     hidden = embeddings.word_embeddings(ids) + embeddings.position_embeddings(positions)
     if hasattr(embeddings, "token_type_embeddings"):
         hidden = hidden + embeddings.token_type_embeddings.weight[0]
-    hidden = embeddings.dropout(embeddings.LayerNorm(hidden))
+    hidden = embeddings.LayerNorm(hidden)
+    hidden = add_dropped(hidden.new_zeros(()), hidden, embeddings.dropout.p * model.training)
     if hasattr(model, "embeddings_project"):  # ELECTRA's narrower embeddings
         hidden = model.embeddings_project(hidden)
 

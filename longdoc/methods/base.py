@@ -46,7 +46,6 @@ class Stage:
     epochs: int | None = None  # instead of train.epochs
     keep_start: bool = False  # the weights from before the first epoch may be the best
     shared: bool = False  # the same for every merge rule, so a sweep trains it once
-    sample: Callable[[Reading], Reading] | None = None  # what one update reads of an example
 
 
 class Training(Protocol):

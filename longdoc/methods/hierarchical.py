@@ -65,7 +65,9 @@ class Hierarchical(EncoderMethod):
             epochs = epochs or 10  # they cost next to nothing
         logits = self.document_logits
         return training.run(
-            Stage("documents", train, logits, validation, logits, rates, epochs=epochs, keep_start=self.settings.residual)
+            Stage(
+                "documents", train, logits, validation, logits, rates, epochs=epochs, keep_start=self.settings.residual
+            )
         )
 
     def _with_vectors(self, training: Training, readings: list[Reading]) -> list[Reading]:

@@ -39,7 +39,9 @@ class KeySentence(EncoderMethod):
     def __init__(self, settings: Any, task: Task, encoder: Encoder, tokenizer: Tokenizer) -> None:
         super().__init__(settings, task, encoder, tokenizer)
         # The untrained encoder is saved too, so that prediction chooses as training did.
-        self.embedder = None if settings.selection == "random" else Encoder(copy.deepcopy(encoder.model), pooling="mean")
+        self.embedder = (
+            None if settings.selection == "random" else Encoder(copy.deepcopy(encoder.model), pooling="mean")
+        )
 
     @classmethod
     def unused_keys(cls, job: Job) -> tuple[str, ...]:

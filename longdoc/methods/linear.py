@@ -51,7 +51,12 @@ class Linear(Method):
     @classmethod
     def unused_keys(cls, job: Job) -> tuple[str, ...]:
         used = ("class_weights", "calibration", "threshold")
-        return "fusion", "encoder", "trainer", *(f"train.{key}" for key in TrainSettings.model_fields if key not in used)
+        return (
+            "fusion",
+            "encoder",
+            "trainer",
+            *(f"train.{key}" for key in TrainSettings.model_fields if key not in used),
+        )
 
     @classmethod
     def create(cls, job: Job, task: Task) -> Self:

@@ -73,7 +73,9 @@ class SubModels:
     def _load_with_sample(self, index: int, count: int) -> list[Reading]:
         self.method.eval().load_state_dict(self.models[index])
         examples = self.examples[index]
-        return [examples[row] for row in np.random.default_rng(self.training.job.seed).permutation(len(examples))[:count]]
+        return [
+            examples[row] for row in np.random.default_rng(self.training.job.seed).permutation(len(examples))[:count]
+        ]
 
 
 class Average(Section):

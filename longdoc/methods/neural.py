@@ -142,6 +142,7 @@ class EncoderMethod(Method):
 
     def assets(self) -> Assets:
         config = json.loads(self.encoder.model.config.to_json_string(use_diff=False))
+        config.pop("_name_or_path", None)  # it can be a path on the training machine
         described = json.dumps({"pooling": self.encoder.pooling, "config": config}, indent=1)
         return {"encoder.json": described, "tokenizer.json": self.tokenizer.definition}
 
@@ -149,7 +150,7 @@ class EncoderMethod(Method):
         for module in self.to(device).modules():
             if isinstance(module, Encoder):
                 module.precision = precision
-                module.batch_tokens = batch_tokens or (16384 if device.type == "cuda" else 4096)
+                module.batch_tokens = batch_tokens or (16384 if device.type == "cuda" else 2560)
 
     def choose_all(self, training: Training) -> list[Sequence[Chunk]]:
         def choose(texts: Sequence[TokenizedText]) -> list[Sequence[Chunk]]:
@@ -175,7 +176,7 @@ class EncoderMethod(Method):
 
     def training_step(self, batch: Batch, batch_index: int) -> Tensor:
         plan = self.optimization
-        examples = list(map(plan.stage.sample, batch.examples)) if plan.stage.sample else batch.examples
+        examples = sorted(batch.examples, key=lambda one: -one.token_count)  # equal lengths share attention calls
         specials = self.tokenizer.special_count
         sizes = [len(one.chunks) * specials + one.token_count * (one.vectors is None) for one in examples]
         groups = list(within_budget(sizes, self.encoder.batch_tokens))

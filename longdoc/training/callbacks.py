@@ -37,7 +37,9 @@ class Progress(Callback):
 
     def on_train_start(self, trainer: Trainer, method: Any) -> None:
         total = trainer.estimated_stepping_batches
-        self.bar = progress(None, self.stage, total=total, initial=trainer.global_step, unit="update", **self.bar_options)
+        self.bar = progress(
+            None, self.stage, total=total, initial=trainer.global_step, unit="update", **self.bar_options
+        )
 
     def on_train_epoch_start(self, trainer: Trainer, method: Any) -> None:
         self._restart(method)
@@ -51,7 +53,9 @@ class Progress(Callback):
         self.losses.append(outputs["loss"])
         if len(self.losses) == self.log_every or trainer.is_last_batch:  # reading a loss waits for the GPU
             loss = torch.stack(self.losses).mean().item()
-            speed = ranks.count() * (method.encoder.tokens_trained - self.since[1]) / (time.perf_counter() - self.since[0])
+            speed = (
+                ranks.count() * (method.encoder.tokens_trained - self.since[1]) / (time.perf_counter() - self.since[0])
+            )
             values = {"loss": loss, "lr": trainer.optimizers[0].param_groups[0]["lr"], "tokens_per_second": speed}
             self.tracker.log_step(self.stage, trainer.global_step, values)
             self.bar.set_postfix_str(f"loss {loss:.3f}, {speed:,.0f} tokens/s", refresh=False)
@@ -116,7 +120,9 @@ class KeepBest(Callback):
             return False
         values = {"macro_f1": quality.macro_f1, "loss": -quality.log_likelihood}
         self.tracker.log_epoch(self.stage, epoch, values)
-        logger.info("%s, epoch %d: validation macro F1 %.1f, loss %.3f", self.stage, epoch, 100 * quality[0], -quality[1])
+        logger.info(
+            "%s, epoch %d: validation macro F1 %.1f, loss %.3f", self.stage, epoch, 100 * quality[0], -quality[1]
+        )
         if not self.best or quality > (self.record["macro_f1"], -self.record["loss"]):
             learning = {name: value for name, value in method.named_parameters() if value.requires_grad}
             self.best = {name: value.detach().to("cpu", copy=True) for name, value in learning.items()}

@@ -109,7 +109,9 @@ def _train_and_test(runner: StageRunner) -> dict[str, Any]:
     started = time.perf_counter()
     rows = runner.map(lambda some: [row for row, _ in classifier.stream(some)], corpus.test, "Testing")
     predict_seconds = time.perf_counter() - started
-    ranks.on_first(lambda: write_predictions(((row, "") for row in rows), job.output / "predictions.jsonl", task.classes))
+    ranks.on_first(
+        lambda: write_predictions(((row, "") for row in rows), job.output / "predictions.jsonl", task.classes)
+    )
 
     truth, predicted = metrics.truth_and_predictions(rows, task)
     majority = metrics.majority(label_matrix([one.labels or () for one in corpus.train], task.classes), len(rows))

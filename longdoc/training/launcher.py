@@ -58,7 +58,11 @@ class _Started:
             "import_path": sys.path,
         }
         for rank in range(self.count):
-            place = {"CUDA_VISIBLE_DEVICES": ",".join(self.gpus), "LOCAL_RANK": str(rank), "WORLD_SIZE": str(self.count)}
+            place = {
+                "CUDA_VISIBLE_DEVICES": ",".join(self.gpus),
+                "LOCAL_RANK": str(rank),
+                "WORLD_SIZE": str(self.count),
+            }
             environment = {"OMP_NUM_THREADS": str(max(threads // self.count, 1))} | os.environ | place
             process = subprocess.Popen(
                 WORKER, bufsize=0, stdin=subprocess.PIPE, stdout=output, stderr=output, env=environment

@@ -28,6 +28,11 @@ def join(device: torch.device, meeting_point: str) -> None:
     distributed.init_process_group(backend, init_method=meeting_point, timeout=PATIENCE, **place)
 
 
+def leave() -> None:
+    if distributed.is_initialized():
+        distributed.destroy_process_group()
+
+
 def gather(value: T) -> list[T]:
     if count() == 1:
         return [value]

@@ -18,7 +18,14 @@ from longdoc.storage import write_text
 
 RESULT_FORMAT = 1
 _PATHS = ("dataset.path", "dataset.validation_path", "dataset.test_path", "dataset.url")  # the fingerprint stands in
-_NOT_IDENTITY = ("output", "wandb", "scale.encoders", "trainer.enable_progress_bar", "trainer.log_every_n_steps", *_PATHS)
+_NOT_IDENTITY = (
+    "output",
+    "wandb",
+    "scale.encoders",
+    "trainer.enable_progress_bar",
+    "trainer.log_every_n_steps",
+    *_PATHS,
+)
 
 
 def identity(job: Job) -> dict[str, Any]:
@@ -89,8 +96,12 @@ class RunFolder:
                     shutil.rmtree(leftover)
                 self.scratch.mkdir(exist_ok=True)
             yield
-            shutil.rmtree(self.scratch, ignore_errors=True)
-            (folder / ".lock").unlink(missing_ok=True)
+            self.tidy()
+
+    def tidy(self) -> None:
+        """Remove what a finished run no longer needs."""
+        shutil.rmtree(self.scratch, ignore_errors=True)
+        (self.job.output / ".lock").unlink(missing_ok=True)
 
 
 def _flat(settings: dict[str, Any], prefix: str = "") -> dict[str, Any]:

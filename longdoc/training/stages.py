@@ -91,7 +91,9 @@ class StageRunner:
         batch_size *= options.accumulate_grad_batches
         seed = int(digest([self.job.seed, stage.name]), 16)
         self.data.serve(stage.examples, batch_size, seed)
-        logger.info("%s: %d examples, up to %d epochs, batches of %d", stage.name, len(stage.examples), epochs, batch_size)
+        logger.info(
+            "%s: %d examples, up to %d epochs, batches of %d", stage.name, len(stage.examples), epochs, batch_size
+        )
 
         method.requires_grad_(False).train()
         for module, _ in stage.rates:
@@ -130,7 +132,9 @@ class StageRunner:
 
     def _class_weights(self, examples: Sequence[Reading]) -> Tensor:
         share = np.mean([example.target for example in examples], axis=0).clip(1 / len(examples))
-        weights = (1 - share).clip(1 / len(examples)) / share if self.corpus.task.multilabel else 1 / (len(share) * share)
+        weights = (
+            (1 - share).clip(1 / len(examples)) / share if self.corpus.task.multilabel else 1 / (len(share) * share)
+        )
         return torch.from_numpy(weights).float().to(self.placement.device)
 
     def logits(self, score: Logits, readings: Sequence[Reading]) -> Tensor:

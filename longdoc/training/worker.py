@@ -43,6 +43,7 @@ def main() -> None:
         ranks.join(device, order["meeting_point"])
     show_notices()  # only now, because the launcher has already shown those about the data
     run_job(job, corpus, order["shared_stages"] and Path(order["shared_stages"]))
+    ranks.leave()
 
 
 if __name__ == "__main__":

@@ -1,0 +1,59 @@
+"""Measure a run's evidence on its test documents: does the top passage matter, and on `demo`, is it the clue?"""
+
+import argparse
+import random
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import yaml
+from scipy import stats
+
+from longdoc import Classifier
+from longdoc.data.corpora.demo import clue_spans
+from longdoc.data.text import first_words
+from longdoc.settings import Job
+from longdoc.training.job import corpus_of
+
+EVERY_PASSAGE = 10**6
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("run", type=Path, help="a single-label run")
+    parser.add_argument("--documents", type=int, default=100)
+    options = parser.parse_args()
+    config = yaml.safe_load((options.run / "config.yaml").read_text(encoding="utf-8"))
+    job = Job.checked({key: value for key, value in config.items() if key != "fingerprints"})
+    classifier, rng, test = Classifier.load(options.run), random.Random(0), corpus_of(job).test
+    # Cut first, so that removing a passage brings no unread text into view.
+    sample = rng.sample(test, min(options.documents, len(test)))
+    documents = [replace(one, text=first_words(one.text, job.scale.max_words)) for one in sample]
+    rows = list(classifier.stream(documents, evidence=EVERY_PASSAGE))
+
+    if job.dataset["name"] == "demo":
+        clues = clue_spans(job.dataset["seed"])
+        right = [(row["evidence"][0], *clues[row["id"]]) for row, _ in rows if row["prediction"] == row["label"]]
+        held = np.array(
+            [(min(top["end"], end) - max(top["start"], start)) / (end - start) for top, start, end in right]
+        )
+        print(f"{len(held)} right predictions. The top passage holds some of the clue in {(held > 0).mean():.0%},")
+        print(f"at least half of it in {(held >= 0.5).mean():.0%}, and all of it in {(held == 1).mean():.0%}.")
+        return
+
+    drops = []
+    for row, text in rows:
+        if len(row["evidence"]) > 2:
+            removed = row["evidence"][0], rng.choice(row["evidence"])
+            after = classifier.predict([text[: one["start"]] + text[one["end"] :] for one in removed])
+            label = row["prediction"]
+            drops.append([row["probabilities"][label] - one["probabilities"][label] for one in after])
+    top, chance = np.array(drops).T
+    print(f"{len(top)} documents of three passages or more. The probability falls by {top.mean():.3f} without the top")
+    print(
+        f"passage, and by {chance.mean():.3f} without a random one (paired p = {stats.ttest_rel(top, chance)[1]:.1g})."
+    )
+
+
+if __name__ == "__main__":
+    main()
