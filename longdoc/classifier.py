@@ -13,7 +13,7 @@ from longdoc.data.corpus import Document
 from longdoc.data.text import Span, checked_text, first_words, word_starts
 from longdoc.encoder.hardware import DTYPES, default_device, native_precisions
 from longdoc.errors import LongdocError
-from longdoc.evidence import passages, strongest
+from longdoc.evidence import Passages
 from longdoc.model_folder import SavedModel, load_model
 
 Row = dict[str, Any]
@@ -104,11 +104,11 @@ class Classifier:
         return list(labels) if self.task.multilabel else labels[0]
 
     def _evidence(self, text: str, read: list[Span], columns: list[int], count: int) -> list[Row]:
-        spans = list(passages(text, read, self.task.language)) if columns else []
-        if not spans:
+        passages = Passages(text, read, self.task.language)
+        if not passages.sentences or not columns:
             return []
-        odds = self.model.decision.log_odds(self._score([text[start:end] for start, end in spans])[0])
-        return strongest(text, spans, {self.classes[column]: odds[:, column] for column in columns}, count)
+        odds = self.model.decision.log_odds(self._score([text[start:end] for start, end in passages.sentences])[0])
+        return passages.strongest({self.classes[column]: odds[:, column] for column in columns}, count)
 
 
 def _checked_device(name: str | torch.device | None) -> torch.device:

@@ -43,5 +43,5 @@ def submit(runs: Sequence[RunFolder], sweep: Path, composer: Composer, arguments
         launcher = Plugins.instance().instantiate_launcher(context, task, config)
         launcher.launch([[f"+job_number={number}"] for number in range(len(runs))], initial_job_idx=0)
     except Exception as error:  # each launcher has its own kinds
-        reason += f". The launcher says: {str(error).strip().splitlines()[0]}"
+        reason += f". The launcher failed with {error!r:.300}"
     return {run.job.output: reason for run in runs if not run.result()}

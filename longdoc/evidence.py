@@ -1,6 +1,7 @@
-"""The passages that most support a prediction: each passage that the model read is classified alone."""
+"""The passages that most support a prediction: the runs of sentences that, each classified alone, favour it most."""
 
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -9,36 +10,57 @@ from scipy import special
 from longdoc.data.chunking import capped, joined
 from longdoc.data.text import Span, sentence_starts, word_starts
 
-SHORTEST, LONGEST = 30, 100  # words in a passage
-_LONGEST_CHARACTERS = 1500  # for text with few spaces
+PASSAGE_WORDS = 50  # a passage ends with the sentence that reaches this
+_SHORTEST_SENTENCE = 8
+_LONGEST_WORD = 15  # characters; text with few spaces is measured by this
 
 
-def passages(text: str, read: Sequence[Span], language: str) -> Iterator[Span]:
-    """Runs of whole sentences within what was read, with no white space at their ends."""
-    for start, end in read:
-        piece = text[start:end]
-        words = np.append(word_starts(piece), len(piece))
-        cuts = np.unique([0, *np.searchsorted(words, sentence_starts(piece, language)), len(words) - 1])
-        spans = [(int(words[first]), int(words[last])) for first, last in joined(cuts, SHORTEST, LONGEST)]
-        for first, last in capped(spans, _LONGEST_CHARACTERS):
-            if content := piece[first:last].strip():
-                position = start + piece.index(content, first)
-                yield position, position + len(content)
+def sentences(text: str, read: Span, language: str) -> Iterator[Span]:
+    """Those of one stretch that was read, with no white space at their ends. Short ones are joined, long ones cut."""
+    piece = text[slice(*read)]
+    words = np.append(word_starts(piece), len(piece))
+    cuts = np.unique([0, *np.searchsorted(words, sentence_starts(piece, language)), len(words) - 1])
+    spans = [(int(words[first]), int(words[last])) for first, last in joined(cuts, _SHORTEST_SENTENCE, PASSAGE_WORDS)]
+    for first, last in capped(spans, PASSAGE_WORDS * _LONGEST_WORD):
+        if content := piece[first:last].strip():
+            start = read[0] + piece.index(content, first)
+            yield start, start + len(content)
 
 
-def strongest(text: str, spans: Sequence[Span], log_odds: dict[str, np.ndarray], count: int) -> list[dict[str, Any]]:
-    """`log_odds` holds each passage's for each predicted label. The labels take turns, best passage first."""
-    rankings = [
-        [(label, index) for index in np.argsort(-odds, kind="stable")[:count]] for label, odds in log_odds.items()
-    ]
-    chosen = [pair for turn in zip(*rankings, strict=True) for pair in turn][:count]
-    return [
-        {
-            "start": spans[index][0],
-            "end": spans[index][1],
-            "text": text[slice(*spans[index])],
-            "score": float(special.expit(log_odds[label][index])),
-            "label": label,
-        }
-        for label, index in chosen
-    ]
+class Passages:
+    """A passage may begin at any sentence, so that none of the text's own is cut in two by a fixed grid."""
+
+    def __init__(self, text: str, read: Sequence[Span], language: str) -> None:
+        self.text = text
+        stretches = [list(sentences(text, span, language)) for span in read]
+        self.sentences = [sentence for stretch in stretches for sentence in stretch]
+        texts = (text[start:end] for start, end in self.sentences)
+        self._sizes = np.array([max(len(one.split()), len(one) / _LONGEST_WORD) for one in texts])
+        self._before = np.append(0, self._sizes.cumsum())
+        self._runs: list[Span] = []  # of sentences
+        first = 0
+        for last in np.cumsum([len(stretch) for stretch in stretches]).tolist():
+            ends = np.searchsorted(self._before, self._before[first:last] + PASSAGE_WORDS).tolist()
+            runs = [(start, end) for start, end in enumerate(ends, first) if end <= last]
+            self._runs += runs or [(first, last)] * (last > first)
+            first = last
+
+    def strongest(self, log_odds: dict[str, np.ndarray], count: int) -> list[dict[str, Any]]:
+        """`log_odds` holds each sentence's, for each predicted label. The labels take turns, best passage first."""
+        rankings = [enumerate(islice(self._ranked(label, odds), count)) for label, odds in log_odds.items()]
+        in_turns = sorted((pair for ranking in rankings for pair in ranking), key=lambda pair: pair[0])
+        return [passage for _, passage in in_turns[:count]]
+
+    def _ranked(self, label: str, log_odds: np.ndarray) -> Iterator[dict[str, Any]]:
+        """By their sentences' mean log-odds, weighted by length, and skipping those that overlap a better one."""
+        firsts, lasts = np.array(self._runs).T
+        totals = np.append(0, (log_odds * self._sizes).cumsum())
+        means = (totals[lasts] - totals[firsts]) / (self._before[lasts] - self._before[firsts])
+        taken = np.zeros(len(self.sentences), dtype=bool)
+        for index in np.argsort(-means, kind="stable"):
+            first, last = self._runs[index]
+            if not taken[first:last].any():
+                taken[first:last] = True
+                start, end = self.sentences[first][0], self.sentences[last - 1][1]
+                score = float(special.expit(means[index]))
+                yield {"start": start, "end": end, "text": self.text[start:end], "score": score, "label": label}

@@ -16,7 +16,7 @@ from longdoc.storage import digest
 from longdoc.training.job import corpus_of
 from longdoc.training.placement import TrainerSettings
 from longdoc.training.run_folder import RunFolder, identity
-from longdoc.training.tracking import check_project
+from longdoc.training.tracking import check_project, choose_mode
 
 logger = logging.getLogger(__name__)
 
@@ -39,6 +39,8 @@ def plan(points: Sequence[Point], jobs: Sequence[Job], sweeping: bool, encoders:
         method = configured_method(job)
         TrainerSettings.checked(job.trainer, "trainer").check()
         check_project(job.wandb.project)
+        if job.wandb.mode == "online":
+            choose_mode("online")  # refuses it without a login
         unused = method.unused_keys(job)
 
         key = digest([job.dataset, job.scale.model_dump()])

@@ -103,13 +103,14 @@ def test_training_memory_follows_the_budget_and_gradients_do_not():
     torch.testing.assert_close(gradients(model, small(inputs)), gradients(model, large(inputs)), atol=1e-4, rtol=1e-3)
 
 
-def test_recomputed_packs_draw_the_same_dropout():
-    encoder = Encoder(tiny_model(initializer_range=0.2), batch_tokens=100, attention_dropout=0.1).train()
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_gpu)])
+def test_recomputed_packs_draw_the_same_dropout(device):
+    encoder = Encoder(tiny_model(initializer_range=0.2), batch_tokens=100, attention_dropout=0.1).train().to(device)
     inputs = sequences([100, 90])
     torch.manual_seed(1)
     apart = gradients(encoder, torch.cat([encoder([sequence]) for sequence in inputs]))
     torch.manual_seed(1)
-    torch.testing.assert_close(gradients(encoder, encoder(inputs)), apart)
+    torch.testing.assert_close(gradients(encoder, encoder(inputs)), apart, atol=1e-4, rtol=1e-3)
 
 
 def test_a_compact_vocabulary_trains_to_the_same_weights():

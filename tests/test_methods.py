@@ -189,7 +189,7 @@ def test_a_longformer_repeats_exactly_and_exports_to_transformers(train, tmp_pat
     theirs = torch.nn.functional.linear(model(**inputs, global_attention_mask=is_first)[0][:, 0], **head)
     assert isinstance(model, transformers.LongformerModel) and is_first.shape[1] > 600
     ours = Classifier.load(folder, device="cpu").model.method.score([table[0]["text"]]).logits
-    torch.testing.assert_close(ours, theirs, atol=1e-4, rtol=1e-4)
+    torch.testing.assert_close(ours, theirs.log_softmax(1), atol=1e-4, rtol=1e-4)
 
     native = train(*overrides, f"encoder.name={tmp_path / 'long'}", rows=table)
     shutil.rmtree(tmp_path / "long")

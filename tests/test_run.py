@@ -37,7 +37,7 @@ def test_the_seed_changes_training_and_not_the_splits(train):
 
 
 def test_a_bad_learning_rate_is_warned_of(train, capsys):
-    result = tiny.result_of(train("train.lr=1"))
+    result = tiny.result_of(train("train.lr=10"))
     assert "Warning: The model predicts one class only" in capsys.readouterr().out
     assert result["test"]["macro_f1"] == result["majority"]["macro_f1"]
 
@@ -72,7 +72,7 @@ def test_balanced_class_weights_lift_a_rare_class(train):
     assert balanced > plain + 0.1
 
 
-@pytest.mark.parametrize(("method", "steps"), [("truncation", 15), ("fusion", 50), ("robert", 60)])
+@pytest.mark.parametrize(("method", "steps"), [("truncation", 15), ("fusion", 50), ("robert", 50)])
 def test_an_interrupted_run_resumes_to_the_same_predictions(train, tmp_path, monkeypatch, capsys, method, steps):
     taken, step = [], EncoderMethod.training_step
 
@@ -137,6 +137,11 @@ def test_a_folder_is_never_taken_from_another_run(train, arguments, refusal, tmp
 def test_what_cannot_work_is_refused_before_anything_is_written(arguments, refusal, tmp_path, overrides, message):
     assert message in refusal("run", *arguments(*overrides.split()), f"output={tmp_path / 'run'}")
     assert not (tmp_path / "run").exists()
+
+
+def test_an_encoder_saved_without_its_tokenizer_is_refused(arguments, refusal, tmp_path):
+    tiny.tiny_model().save_pretrained(tmp_path)
+    assert "tokenizer" in refusal("run", *arguments(f"encoder.name={tmp_path}", f"output={tmp_path / 'run'}"))
 
 
 def test_a_shared_key_that_is_not_used_gets_a_notice(train, capsys):

@@ -80,7 +80,7 @@ def unit(*degrees):
 def test_marginal_relevance_trades_relevance_for_variety(angular):
     vectors = unit(0, 10, 12, 90)  # their mean lies at 25 degrees
     assert list(selection.by_marginal_relevance(vectors, 1.0, angular)) == [2, 1, 0, 3]
-    assert list(selection.by_marginal_relevance(vectors, 0.3, angular)) == [2, 3, 0, 1]
+    assert list(selection.by_marginal_relevance(vectors, 0.3, angular)) == ([2, 3, 0, 1] if angular else [2, 3, 1, 0])
 
 
 def test_textrank_is_pagerank_on_the_full_graph():

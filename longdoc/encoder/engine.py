@@ -61,21 +61,23 @@ class Encoder(nn.Module):
         """[sequences, width] in fp32, in the order given. Each sequence comes with its special tokens."""
         order = sorted(range(len(sequences)), key=lambda index: -len(sequences[index]))
         lengths = [len(sequences[index]) for index in order]
-        packs = list(within_budget(lengths, self.batch_tokens, padded=self.padded))
-        learning = self.training and torch.is_grad_enabled()
+        runs = list(within_budget(lengths, self.batch_tokens, padded=self.padded))
+        learning, device = self.training and torch.is_grad_enabled(), self.model.device
         self.tokens_trained += sum(lengths) * learning
-        vectors = torch.empty(len(sequences), self.width, device=self.model.device)
-        for pack in packs:
-            members = [sequences[index] for index in order[pack]]
-            # All packs but the last are computed again in the backward pass, so memory holds one at a time.
-            recompute = learning and pack is not packs[-1]
-            rows = torch.tensor(order[pack]).to(vectors.device, non_blocking=True)
-            vectors[rows] = checkpoint(self._pool, members, use_reentrant=False) if recompute else self._pool(members)
+        vectors = torch.empty(len(sequences), self.width, device=device)
+        for run in runs:
+            ids = np.concatenate([sequences[index] for index in order[run]], dtype=np.int64)
+            rows, inputs = (torch.as_tensor(values).to(device, non_blocking=True) for values in (order[run], ids))
+            if learning and run is not runs[-1]:
+                # Computed again in the backward pass, so that memory holds one pack at a time. It takes a tensor on
+                # the device among its arguments for that device's dropout masks to be drawn the same way again.
+                vectors[rows] = checkpoint(self._pool, inputs, lengths[run], use_reentrant=False)
+            else:
+                vectors[rows] = self._pool(inputs, lengths[run])
         return vectors
 
-    def _pool(self, sequences: Sequence[np.ndarray]) -> Tensor:
-        pack = Pack([len(sequence) for sequence in sequences], self.model.device)
-        ids = torch.from_numpy(np.concatenate(sequences, dtype=np.int64)).to(pack.device, non_blocking=True)
+    def _pool(self, ids: Tensor, lengths: list[int]) -> Tensor:
+        pack = Pack(lengths, ids.device)
         dropout = self.attention_dropout * self.training
         with torch.autocast(pack.device.type, DTYPES[self.precision], enabled=self.precision != "32"):
             if self.padded:

@@ -41,7 +41,11 @@ def pretrained_config(name: str) -> Any:
 @cache
 def pretrained_tokenizer(name: str) -> Any:
     with _loading(name):
-        return transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+        tokenizer = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+    # With no tokenizer files, transformers builds one that knows only its special tokens.
+    if not hasattr(tokenizer, "backend_tokenizer") or len(tokenizer) <= len(tokenizer.all_special_ids):
+        raise LongdocError(f"The encoder {name} has no tokenizer that longdoc can use. It needs a tokenizer.json.")
+    return tokenizer
 
 
 def token_counter(name: str) -> Callable[[list[str]], list[int]] | None:

@@ -7,7 +7,7 @@ from pydantic import Field
 from longdoc.data.batching import Chunk
 from longdoc.data.tokens import TokenizedText
 from longdoc.encoder import longformer
-from longdoc.encoder.loading import pretrained_config
+from longdoc.encoder.loading import pretrained_config, pretrained_tokenizer
 from longdoc.methods.neural import EncoderMethod
 from longdoc.settings import Job, Section
 
@@ -21,6 +21,7 @@ class Longformer(EncoderMethod):
     def check(cls, job: Job) -> None:
         cls.settings_of(job)
         longformer.check_convertible(pretrained_config(job.encoder.name))
+        pretrained_tokenizer(job.encoder.name)
 
     @classmethod
     def starting_model(cls, job: Job) -> Any:

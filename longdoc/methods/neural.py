@@ -118,6 +118,7 @@ class EncoderMethod(Method):
     @classmethod
     def check(cls, job: Job) -> None:
         wanted, limit = cls.settings_of(job).max_tokens, token_limit(pretrained_config(job.encoder.name))
+        pretrained_tokenizer(job.encoder.name)
         if wanted and wanted > limit:
             raise LongdocError(
                 f"method.max_tokens={wanted} cannot work: {job.encoder.name} reads at most {limit} tokens. "

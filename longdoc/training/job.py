@@ -42,10 +42,10 @@ def corpus_of(job: Job) -> Corpus:
     corpus = load_corpus(job.dataset, **job.scale.model_dump(include=set(SPLITS)))
     if cap := job.scale.max_words:
         words = np.array([len(word_starts(one.text)) for split in SPLITS for one in getattr(corpus, split)])
-        if (words > cap).any():
+        if (over := (words - cap).clip(0)).any():
             corpus.notes.append(
-                f"This scale reads the first {cap:,} words of a document. That cuts {(words > cap).sum():,} of "
-                f"{len(words):,} documents, and leaves out {(words - cap).clip(0).sum() / words.sum():.0%} of the words."
+                f"This scale reads the first {cap:,} words of a document. That cuts {(over > 0).sum():,} of "
+                f"{len(words):,} documents, and leaves out {over.sum() / words.sum():.0%} of the words."
             )
     return corpus
 

@@ -133,7 +133,7 @@ def track(
 ) -> Iterator[Tracker]:
     """Open a run whose files go under `folder`, and finish it as failed if the block raises."""
     check_project(project)
-    mode = _choose_mode(mode)
+    mode = choose_mode(mode)
     if mode == "disabled":
         yield Tracker()
         return
@@ -155,7 +155,7 @@ def track(
                     run.finish(exit_code=exit_code)
 
 
-def _choose_mode(mode: str) -> str:
+def choose_mode(mode: str) -> str:
     asked_by = "wandb.mode"
     if mode == "auto" and os.environ.get("WANDB_MODE"):
         asked_by, mode = "WANDB_MODE", os.environ["WANDB_MODE"]
