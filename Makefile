@@ -1,19 +1,19 @@
 PYTHON ?= python3
 BIN := .venv/bin
 TORCH := torch==2.13.0
-PIP := $(BIN)/pip install --quiet
+PIP := $(BIN)/pip install --quiet --disable-pip-version-check
 
 .PHONY: install demo test test-slow bench format
 
 install: .venv/installed ## Install longdoc into .venv
 
 # Plain torch on Linux is a CUDA build of several GB. With no GPU, take the CPU build: from pip's own sources if they
-# have it, else from PyTorch's index.
+# have it, else through uv, which knows where PyTorch publishes it.
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
 	if [ "$$(uname)" = Linux ] && ! nvidia-smi >/dev/null 2>&1; then \
-		$(PIP) "$(TORCH)+cpu" 2>/dev/null || { \
-			$(PIP) --no-deps --index-url https://download.pytorch.org/whl/cpu "$(TORCH)+cpu"; }; \
+		$(PIP) "$(TORCH)+cpu" 2>/dev/null || \
+		{ $(PIP) uv && $(BIN)/uv pip install --python $(BIN)/python --torch-backend cpu "$(TORCH)"; }; \
 	else $(PIP) "$(TORCH)"; fi
 	$(PIP) --editable .
 	touch $@

@@ -88,7 +88,7 @@ class Classifier:
         logits, read = self._score([first_words(document.text, self.model.max_words) for document in documents])
         table = decision.probabilities(logits)
         for document, probabilities, marks, spans in zip(documents, table, decision.labels(table), read, strict=True):
-            columns = sorted(np.flatnonzero(marks), key=lambda column: -probabilities[column])
+            columns = sorted(np.flatnonzero(marks).tolist(), key=lambda column: -probabilities[column])
             row: Row = {"id": document.id}
             if document.labels is not None:
                 row["label"] = self._cell(document.labels)

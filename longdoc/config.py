@@ -11,6 +11,7 @@ from typing import Any
 from hydra import version
 from hydra._internal.config_loader_impl import ConfigLoaderImpl
 from hydra._internal.utils import create_config_search_path
+from hydra.core.config_search_path import SearchPathQuery
 from hydra.core.utils import setup_globals
 from hydra.errors import MissingConfigException
 from hydra.types import RunMode
@@ -32,6 +33,7 @@ class Point:
     settings: dict[str, Any]
     typed: list[str]  # the keys that the user gave
     lacking: list[str]  # those of them that this point's method or data set does not have
+    on_cluster: bool  # one of Hydra's launchers was chosen in place of our own
 
 
 class Composer:
@@ -42,7 +44,7 @@ class Composer:
         for folder in config_folders:
             if not folder.is_dir():
                 raise LongdocError(f"The config folder {folder} does not exist.")
-            search_path.append("command-line", f"file://{folder.resolve()}")
+            search_path.prepend("command-line", f"file://{folder.resolve()}", SearchPathQuery(provider="schema"))
         self.loader = ConfigLoaderImpl(search_path)
         self._composed: dict[tuple[str, ...], DictConfig] = {}
 
@@ -60,7 +62,8 @@ class Composer:
         for key in axes:
             if key not in _SHARED_KEYS and all(key in lacking for _, lacking in points):
                 raise _unknown(key, points[0][0])
-        return [Point(_plain(config), list(axes), lacking) for config, lacking in points]
+        on_cluster = not points[0][0].hydra.launcher._target_.endswith("BasicLauncher")
+        return [Point(_plain(config), list(axes), lacking, on_cluster) for config, lacking in points]
 
     def compose(self, overrides: Sequence[Override]) -> DictConfig:
         """With the choices of config groups and Hydra's own keys, but not yet the other values."""

@@ -1,7 +1,7 @@
 """The passages that most support a prediction: the runs of sentences that, each classified alone, favour it most."""
 
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from itertools import islice, pairwise
 from typing import Any
 
 import numpy as np
@@ -38,12 +38,11 @@ class Passages:
         self._sizes = np.array([max(len(one.split()), len(one) / _LONGEST_WORD) for one in texts])
         self._before = np.append(0, self._sizes.cumsum())
         self._runs: list[Span] = []  # of sentences
-        first = 0
-        for last in np.cumsum([len(stretch) for stretch in stretches]).tolist():
+        self._stretch_ends = np.cumsum([0, *map(len, stretches)]).tolist()
+        for first, last in pairwise(self._stretch_ends):
             ends = np.searchsorted(self._before, self._before[first:last] + PASSAGE_WORDS).tolist()
             runs = [(start, end) for start, end in enumerate(ends, first) if end <= last]
             self._runs += runs or [(first, last)] * (last > first)
-            first = last
 
     def strongest(self, log_odds: dict[str, np.ndarray], count: int) -> list[dict[str, Any]]:
         """`log_odds` holds each sentence's, for each predicted label. The labels take turns, best passage first."""
@@ -52,15 +51,21 @@ class Passages:
         return [passage for _, passage in in_turns[:count]]
 
     def _ranked(self, label: str, log_odds: np.ndarray) -> Iterator[dict[str, Any]]:
-        """By their sentences' mean log-odds, weighted by length, and skipping those that overlap a better one."""
-        firsts, lasts = np.array(self._runs).T
+        """By their sentences' mean log-odds, skipping any that overlap a better one. Then come the gaps left."""
         totals = np.append(0, (log_odds * self._sizes).cumsum())
-        means = (totals[lasts] - totals[firsts]) / (self._before[lasts] - self._before[firsts])
-        taken = np.zeros(len(self.sentences), dtype=bool)
-        for index in np.argsort(-means, kind="stable"):
-            first, last = self._runs[index]
-            if not taken[first:last].any():
-                taken[first:last] = True
-                start, end = self.sentences[first][0], self.sentences[last - 1][1]
-                score = float(special.expit(means[index]))
-                yield {"start": start, "end": end, "text": self.text[start:end], "score": score, "label": label}
+        free = np.ones(len(self.sentences), dtype=bool)
+        lowest = np.inf  # a gap never outscores a whole passage
+        for runs in (lambda: self._runs, lambda: self._gaps(free)):
+            firsts, lasts = np.array(runs(), dtype=int).reshape(-1, 2).T
+            means = (totals[lasts] - totals[firsts]) / (self._before[lasts] - self._before[firsts])
+            for index in np.argsort(-means, kind="stable"):
+                first, last = firsts[index], lasts[index]
+                if free[first:last].all():
+                    free[first:last], lowest = False, min(lowest, means[index])
+                    start, end = self.sentences[first][0], self.sentences[last - 1][1]
+                    score = float(special.expit(lowest))
+                    yield {"start": start, "end": end, "text": self.text[start:end], "score": score, "label": label}
+
+    def _gaps(self, free: np.ndarray) -> list[Span]:
+        edges = sorted({*self._stretch_ends, *np.flatnonzero(np.diff(free, prepend=False, append=False)).tolist()})
+        return [(first, last) for first, last in pairwise(edges) if free[first]]

@@ -19,8 +19,8 @@ def export_encoder(run: Path, folder: Path) -> None:
     if not isinstance(method, EncoderMethod):
         raise LongdocError("This model has no encoder to export.")
     model, backend = method.encoder.model, tokenizers.Tokenizer.from_str(method.tokenizer.definition)
-    ids = {"pad_token": [model.config.pad_token_id or 0], "cls_token": method.tokenizer.prefix}
-    ids["sep_token"] = method.tokenizer.suffix
+    first, last = method.tokenizer.prefix.tolist(), method.tokenizer.suffix.tolist()
+    ids = {"pad_token": [model.config.pad_token_id or 0], "cls_token": first, "sep_token": last}
     special = {name: backend.id_to_token(found[0]) for name, found in ids.items() if len(found)}
     tokenizer = PreTrainedTokenizerFast(tokenizer_object=backend, model_max_length=method.encoder.max_tokens, **special)
     with atomic(folder) as draft:

@@ -31,6 +31,10 @@ def choices(argument: str, sweeping: bool, loader: Any) -> list[Override]:
     key = typed_key.lstrip("+")
     if not equals or not re.fullmatch(r"[\w./-]+", key):
         raise LongdocError(f"{argument} is not of the form key=value.")
+    if key.startswith(("hydra.", "hydra/")) and not key.startswith(("hydra.launcher.", "hydra/launcher")):
+        raise LongdocError(
+            f"{key} cannot be set: of Hydra's own keys, only the launcher's apply. Folders are set by output."
+        )
     parsed = _parse(f"{key}={text}", loader)
     if key.startswith("hydra."):
         values: list[Any] = [text]  # Hydra reads these itself

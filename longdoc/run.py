@@ -57,7 +57,7 @@ def _run(options: argparse.Namespace) -> None:
     if options.cfg:
         print(yaml.safe_dump_all([point.settings for point in points], sort_keys=False, allow_unicode=True), end="")
         return
-    on_cluster = any(argument.startswith("hydra/launcher=") for argument in options.overrides)
+    on_cluster = points[0].on_cluster
     sweeping = options.multirun or len(points) > 1 or on_cluster
     moment = f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}"
     output = points[0].settings["output"] or Path("multirun" if sweeping else "runs", moment)

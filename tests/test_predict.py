@@ -81,6 +81,7 @@ def test_sentences_cover_any_text_and_passages_never_overlap():
         assert all(len(one["text"].split()) < 100 and len(one["text"]) < 1600 for one in found)
         edges = [edge for span in sorted((one["start"], one["end"]) for one in found) for edge in span]
         assert edges == sorted(edges)
+        assert sum(len("".join(one["text"].split())) for one in found) == len("".join(text.split()))
 
 
 def test_passages_slide_to_the_best_sentences_and_labels_take_turns():

@@ -116,6 +116,7 @@ def test_a_folder_is_never_taken_from_another_run(train, arguments, refusal, tmp
         ("method.parts=2", "Unknown option method.parts for method=truncation"),
         ("method=fuson", "Choose from fusion, "),
         ("method", "key=value"),
+        ("hydra.run.dir=x", "Folders are set by output"),
         ("train=3", "section"),
         ("seed=1,2", "add -m"),
         ("train.lr=-1", "train.lr=-1 cannot work"),

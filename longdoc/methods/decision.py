@@ -26,7 +26,10 @@ class Decision(Section):
             if settings.calibration == "auto" and (multilabel or targets.any(0).all()):
                 # Biases can change predictions, so they must earn their place: the Bayesian information criterion.
                 biased_loss, *biased = _calibrate(logits, targets, multilabel, with_bias=True)
-                if documents * (loss - biased_loss) > (classes - 1 + multilabel) * np.log(documents + 1) / 2:
+                # The logits must earn theirs too, or biases would level a collapsed model and let noise decide.
+                blind_loss = _calibrate(np.zeros_like(logits), targets, multilabel, with_bias=True)[0]
+                price = np.log(documents + 1) / (2 * documents)
+                if biased_loss < min(loss - (classes - 1 + multilabel) * price, blind_loss - price):
                     scale, bias = biased
         thresholds = None
         if multilabel and settings.threshold:

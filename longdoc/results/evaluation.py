@@ -60,7 +60,7 @@ def evaluate(rows: Sequence[Row], task: Task, mistakes: int) -> dict[str, Any]:
     # How sure the model was of a label that it wrongly gave or, with several labels, wrongly withheld.
     sureness = np.where(predicted, probabilities, (1 - probabilities) * task.multilabel)
     confidence = (sureness * (truth != predicted)).max(1)
-    wrong = sorted(np.flatnonzero((truth != predicted).any(1)), key=lambda index: -confidence[index])
+    wrong = sorted(np.flatnonzero((truth != predicted).any(1)).tolist(), key=lambda index: -confidence[index])
     return {
         "documents": len(rows),
         "metrics": metrics.metrics(truth, predicted, task),

@@ -49,7 +49,7 @@ class _Started:
             meeting_point = Path(self.resources.enter_context(tempfile.TemporaryDirectory()), "ranks").as_uri()
         if log:
             log.parent.mkdir(parents=True, exist_ok=True)
-        output = log and self.resources.enter_context(log.open("a"))
+        output = self.resources.enter_context(log.open("a")) if log else None
         order = {
             "job": self.run.job.model_dump(mode="json"),
             "fingerprints": self.run.fingerprints,

@@ -16,7 +16,7 @@ from longdoc.errors import LongdocError
 from longdoc.settings import Section
 
 _PRECISIONS = {"32": "32", "32-true": "32", "bf16": "bf16", "bf16-mixed": "bf16", "16": "16", "16-mixed": "16"}
-_FIXED = {
+_FIXED: dict[str, Any] = {
     "logger": False,
     "enable_checkpointing": False,
     "enable_model_summary": False,
@@ -64,7 +64,7 @@ class TrainerSettings(Section):
         for name in ("pytorch_lightning", "lightning_fabric"):  # they would announce the hardware at every stage
             logging.getLogger(name).setLevel(logging.ERROR)
         warnings.filterwarnings("ignore", module="pytorch_lightning")
-        return Trainer(**arguments | _FIXED | {"enable_progress_bar": False} | (self.model_extra or {}))
+        return Trainer(enable_progress_bar=False, **arguments | _FIXED | (self.model_extra or {}))
 
     def processes(self, gpus: int) -> int:
         if isinstance(self.devices, list):

@@ -24,8 +24,8 @@ def count() -> int:
 def join(device: torch.device, meeting_point: str) -> None:
     """Meet the job's other processes. Lightning then uses this group instead of starting its own."""
     backend = "nccl" if device.type == "cuda" else "gloo"
-    place = {"rank": int(os.environ["LOCAL_RANK"]), "world_size": int(os.environ["WORLD_SIZE"])}
-    distributed.init_process_group(backend, init_method=meeting_point, timeout=PATIENCE, **place)
+    own, total = int(os.environ["LOCAL_RANK"]), int(os.environ["WORLD_SIZE"])
+    distributed.init_process_group(backend, init_method=meeting_point, timeout=PATIENCE, rank=own, world_size=total)
 
 
 def leave() -> None:

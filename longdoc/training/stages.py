@@ -76,6 +76,7 @@ class StageRunner:
             else:
                 done = self._train(stage, path.with_suffix(".ckpt"))
                 ranks.on_first(lambda: _save_stage(path, done))
+                done.best.clear()
         with safetensors.safe_open(path, "pt") as file:
             record = self.records[stage.name] = json.loads(file.metadata()["record"])
             best = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
@@ -125,13 +126,15 @@ class StageRunner:
         resume_from = checkpoint if ranks.on_first(checkpoint.exists) else None
         trainer.fit(method, datamodule=self.data, ckpt_path=resume_from, weights_only=True)
         method.requires_grad_(True).zero_grad()
-        method.trainer = self.data.trainer = None  # lets go of the optimiser's state
+        for optimizer in trainer.optimizers:  # the Trainer is in reference cycles, and would keep this for long
+            optimizer.state.clear()
+        method.trainer = self.data.trainer = None
         if not keeper.best:
             raise LongdocError(f"The stage {stage.name} ended with no usable weights. Lower train.lr.")
         return keeper
 
     def _class_weights(self, examples: Sequence[Reading]) -> Tensor:
-        share = np.mean([example.target for example in examples], axis=0).clip(1 / len(examples))
+        share = np.array([example.target for example in examples]).mean(0).clip(1 / len(examples))
         weights = (
             (1 - share).clip(1 / len(examples)) / share if self.corpus.task.multilabel else 1 / (len(share) * share)
         )
@@ -152,7 +155,8 @@ class StageRunner:
         return Quality(macro_f1, decision.log_likelihood(logits.numpy(), truth))
 
     def map(self, work: Callable[[Sequence[Any]], Sequence[Any]], items: Sequence[Any], description: str) -> list[Any]:
-        share, results = items[ranks.rank() :: ranks.count()], []
+        share = items[ranks.rank() :: ranks.count()]
+        results: list[Any] = []
         self.method.eval()
         with torch.no_grad(), progress(None, description, total=len(share), unit="document") as bar:
             for start in range(0, len(share), _DOCUMENTS_AT_ONCE):
