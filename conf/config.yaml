@@ -17,10 +17,11 @@ train:
   min_updates: ${scale.min_updates}
   batch_tokens: null # tokens in memory at once; null is 2560 on a CPU and 16384 on a GPU
   lr: null # the encoder's peak rate; null follows its width: 1e-4 for MiniLM, 4e-5 at base size
-  head_lr_factor: 30 # the classification layer learns this many times faster
+  probe_examples: 512 # the classification layer is first fitted to this many, with the encoder frozen
+  head_lr_factor: 10 # it then learns this many times faster
   warmup: 0.1 # share of the updates; the rate then falls linearly to 0
   weight_decay: 0.01
-  patience: 3 # stop after this many epochs with no better validation score; null never stops early
+  patience: 3 # stop after this many epochs with no lower validation loss; null never stops early
   class_weights: none # or balanced
   calibration: auto # a temperature, and class biases where validation shows a need; or temperature; or none
   threshold: null # of every label of a multi-label model; null tunes them on validation

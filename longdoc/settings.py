@@ -3,7 +3,16 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, PositiveFloat, PositiveInt, ValidationError
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    ValidationError,
+)
 
 from longdoc.errors import invalid_settings
 
@@ -46,6 +55,7 @@ class TrainSettings(Section):
     min_updates: PositiveInt
     batch_tokens: Annotated[int, Field(ge=16)] | None
     lr: PositiveFloat | None
+    probe_examples: NonNegativeInt
     head_lr_factor: PositiveFloat
     warmup: Share
     weight_decay: NonNegativeFloat

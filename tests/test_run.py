@@ -43,11 +43,11 @@ def test_a_bad_learning_rate_is_warned_of(train, capsys):
 
 
 def test_training_stops_early_and_keeps_the_best_weights(train, monkeypatch):
-    scores, weights = iter([0.5, 0.9, 0.8, 0.7, 1.0]), []
+    scores, weights = iter([0.9, 0.5, 0.6, 0.7, 0.1]), []
 
     def judge(runner, logits):
         weights.append(runner.method.head.weight.clone())
-        return Quality(next(scores), 0.0)
+        return Quality(macro_f1=0.5, loss=next(scores))
 
     monkeypatch.setattr(StageRunner, "judge", judge)
     folder = train("train.epochs=9", "train.patience=2")

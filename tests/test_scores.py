@@ -3,12 +3,14 @@ import pytest
 import torch
 from scipy import special
 from sklearn import metrics as reference
+from sklearn.linear_model import LogisticRegression
 
 from longdoc.config import Composer
 from longdoc.data.corpus import Task
 from longdoc.methods import selection
 from longdoc.methods.decision import Decision
 from longdoc.methods.pooling import pool_logits
+from longdoc.methods.probe import linear_probe
 from longdoc.results import metrics
 from longdoc.settings import TrainSettings
 from longdoc.training.stages import schedule
@@ -70,6 +72,18 @@ def test_each_threshold_is_the_best_for_its_label():
     probabilities = decision.probabilities(logits)
     scores = [reference.f1_score(targets, probabilities > cut, average=None) for cut in np.arange(1, 40) / 40]
     assert reference.f1_score(targets, decision.labels(probabilities), average=None) == pytest.approx(np.max(scores, 0))
+
+
+@pytest.mark.parametrize("offset", [0, 3])
+def test_the_probe_is_a_logistic_regression_on_centred_vectors(offset):
+    generator = torch.Generator().manual_seed(0)
+    labels = torch.arange(90) % 3
+    vectors = torch.randn(90, 5, generator=generator) + torch.eye(5)[labels] + offset
+    head = linear_probe(vectors, 3, lambda logits: torch.nn.functional.cross_entropy(logits, labels, reduction="sum"))
+    centred = vectors - vectors.mean(0)
+    features = (centred / centred.norm(dim=1).mean()).numpy()
+    expected = LogisticRegression(C=3).fit(features, labels.numpy()).predict_proba(features)
+    np.testing.assert_allclose(torch.nn.functional.linear(vectors, **head).softmax(1), expected, atol=0.01)
 
 
 def unit(*degrees):

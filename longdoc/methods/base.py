@@ -26,10 +26,10 @@ class Scores(NamedTuple):
 
 
 class Quality(NamedTuple):
-    """On validation. The larger tuple is the better."""
+    """On validation, after calibration. Choices go by the loss: on a small split, F1 is too noisy."""
 
     macro_f1: float
-    log_likelihood: float
+    loss: float
 
 
 @dataclass

@@ -56,8 +56,8 @@ class Decision(Section):
             return probabilities > self.thresholds
         return probabilities.argmax(1)[:, None] == np.arange(probabilities.shape[1])
 
-    def log_likelihood(self, logits: np.ndarray, targets: np.ndarray) -> float:
-        return -_cross_entropy(self.scale * logits + self.bias, targets, self.thresholds is not None)[0]
+    def loss(self, logits: np.ndarray, targets: np.ndarray) -> float:
+        return _cross_entropy(self.scale * logits + self.bias, targets, self.thresholds is not None)[0]
 
 
 def _cross_entropy(logits: np.ndarray, targets: np.ndarray, multilabel: bool) -> tuple[float, np.ndarray]:

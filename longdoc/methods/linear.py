@@ -80,7 +80,7 @@ class Linear(Method):
         self.idf = torch.from_numpy(np.log((1 + counts.shape[0]) / (1 + counts.getnnz(axis=0))) + 1).float()
         train, validation = self._weighted(counts), self._weighted(self.counter.transform(data.texts[data.validation]))
         candidates = (self._separate(train, data.targets[data.train], c, training.job) for c in self.settings.c_grid)
-        self.weight, self.bias = max(candidates, key=lambda planes: training.judge(_margins(validation, *planes)))
+        self.weight, self.bias = min(candidates, key=lambda planes: training.judge(_margins(validation, *planes)).loss)
         return _margins(validation, self.weight, self.bias)
 
     def score(self, texts: Sequence[str]) -> Scores:

@@ -30,9 +30,8 @@ class SubModels:
     examples: list[Sequence[Reading]] = field(default_factory=list)
 
     def log_likelihood(self, weights: Weights) -> float:
-        """On validation. It tells close candidates apart where F1 would tie."""
         self.method.load_state_dict(weights)
-        return self.training.judge(self.training.logits(self.method.document_logits, self.validation)).log_likelihood
+        return -self.training.judge(self.training.logits(self.method.document_logits, self.validation)).loss
 
     def fishers(self, count: int) -> list[Weights]:
         """Each parameter's mean squared gradient, over single examples with their true labels."""

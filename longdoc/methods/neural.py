@@ -22,6 +22,7 @@ from longdoc.encoder.pack import within_budget
 from longdoc.errors import LongdocError
 from longdoc.methods.base import Assets, Method, Scores, Stage, Training
 from longdoc.methods.pooling import pool_logits
+from longdoc.methods.probe import linear_probe
 from longdoc.settings import Job, Section
 
 
@@ -54,7 +55,6 @@ class EncoderMethod(Method):
         self.tokenizer = tokenizer
         self.room: int = (settings.max_tokens or encoder.max_tokens) - tokenizer.special_count  # for text in a chunk
         self.head = nn.Linear(encoder.width, len(task.classes))
-        # From zero, a head sends no noise into the pretrained weights.
         nn.init.zeros_(self.head.weight)
         nn.init.zeros_(self.head.bias)
 
@@ -163,11 +163,21 @@ class EncoderMethod(Method):
         store = training.data.tokenize(self.tokenizer)
         train, validation = training.data.readings(self.choose_all(training))
         training.report_reading([total_length(reading.characters()) for reading in train + validation])
-        if self.task.multilabel:  # start at each label's frequency, which takes a zero bias many updates to reach
-            frequency = torch.from_numpy(training.data.targets[training.data.train].mean(0))
-            self.head.bias.data.copy_(torch.logit(frequency, eps=1e-3))
+        self._start_head(training, train)
         with self.encoder.vocabulary(store.vocabulary):
             return self.learn(training, train, validation)
+
+    def _start_head(self, training: Training, train: list[Reading]) -> None:
+        job, chunks = training.job, [chunk for reading in train for chunk in reading.one_for_each_chunk()]
+        # The probe never takes more than a ninth of the time of the epochs, so a single epoch goes without.
+        affordable = len(chunks) * ((job.trainer.get("max_epochs") or job.train.epochs or 3) - 1) // 2
+        order = np.random.default_rng(job.seed).permutation(len(chunks))
+        if sample := [chunks[index] for index in order[: min(job.train.probe_examples, affordable)]]:
+            vectors = torch.tensor(training.map(lambda some: self.chunk_vectors(some).tolist(), sample, "Probing"))
+            classes = len(self.task.classes)
+            per_label = classes if self.task.multilabel else 1  # the loss is a mean over labels
+            probe = linear_probe(vectors, classes, lambda logits: per_label * self.loss(logits, sample))
+            self.head.load_state_dict(probe)
 
     def score(self, texts: Sequence[str]) -> Scores:
         readings = [self.read(text) for text in self.tokenizer(texts)]

@@ -118,12 +118,12 @@ class KeepBest(Callback):
         if not logits.isfinite().all():
             logger.warning("%s: training diverged in epoch %d. Lower train.lr.", self.stage, epoch)
             return False
-        values = {"macro_f1": quality.macro_f1, "loss": -quality.log_likelihood}
+        values = quality._asdict()
         self.tracker.log_epoch(self.stage, epoch, values)
         logger.info(
-            "%s, epoch %d: validation macro F1 %.1f, loss %.3f", self.stage, epoch, 100 * quality[0], -quality[1]
+            "%s, epoch %d: validation macro F1 %.1f, loss %.3f", self.stage, epoch, 100 * quality.macro_f1, quality.loss
         )
-        if not self.best or quality > (self.record["macro_f1"], -self.record["loss"]):
+        if not self.best or quality.loss < self.record["loss"]:
             learning = {name: value for name, value in method.named_parameters() if value.requires_grad}
             self.best = {name: value.detach().to("cpu", copy=True) for name, value in learning.items()}
             self.best["validation_logits"] = logits

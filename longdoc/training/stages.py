@@ -152,7 +152,7 @@ class StageRunner:
     def judge(self, logits: Tensor) -> Quality:
         decision, truth, predicted = self.decide(logits)
         macro_f1 = measure(truth, predicted, self.corpus.task, "f1", "macro")
-        return Quality(macro_f1, decision.log_likelihood(logits.numpy(), truth))
+        return Quality(macro_f1, decision.loss(logits.numpy(), truth))
 
     def map(self, work: Callable[[Sequence[Any]], Sequence[Any]], items: Sequence[Any], description: str) -> list[Any]:
         share = items[ranks.rank() :: ranks.count()]
