@@ -2,13 +2,12 @@
 
 from pathlib import Path
 
-import safetensors.torch
 import tokenizers
 from transformers import PreTrainedTokenizerFast
 
 from longdoc.errors import LongdocError
 from longdoc.methods.neural import EncoderMethod
-from longdoc.model_folder import load_model
+from longdoc.model_folder import load_model, save_tensors
 from longdoc.storage import atomic
 
 
@@ -26,4 +25,4 @@ def export_encoder(run: Path, folder: Path) -> None:
     with atomic(folder) as draft:
         model.save_pretrained(draft)
         tokenizer.save_pretrained(draft)
-        safetensors.torch.save_file(method.head.state_dict(), draft / "head.safetensors")
+        save_tensors(method.head.state_dict(), draft / "head.safetensors")

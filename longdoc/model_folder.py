@@ -10,6 +10,7 @@ from typing import Literal
 
 import safetensors.torch
 from pydantic import PositiveInt
+from torch import Tensor
 
 from longdoc.data.corpus import Task
 from longdoc.errors import LongdocError
@@ -52,26 +53,38 @@ class _Manifest(Section):
 
 
 def save_model(model: SavedModel, folder: Path) -> None:
-    method, path = model.method, _path_of(type(model.method))
-    files = {name: text.encode() for name, text in method.assets().items()}
-    # Copied, because some families tie weights and an LSTM's are views of one tensor.
-    weights = {name: tensor.to("cpu", copy=True).contiguous() for name, tensor in method.state_dict().items()}
-    files[WEIGHTS] = safetensors.torch.save(weights)
-    manifest = {
-        "format": FORMAT,
-        "method": next((name for name, known in _BUILT_IN.items() if known == path), path),
-        "settings": method.settings.model_dump(mode="json"),
-        "task": asdict(method.task),
-        "decision": model.decision.model_dump(),
-        "max_words": model.max_words,
-        "precision": model.precision,
-        "sha256": {name: hashlib.sha256(content).hexdigest() for name, content in files.items()},
-    }
-    files[MANIFEST] = json.dumps(manifest, indent=1, ensure_ascii=False).encode()
+    method, path = model.method.cpu(), _path_of(type(model.method))
     with atomic(folder) as draft:
         draft.mkdir()
-        for name, content in files.items():
-            (draft / name).write_bytes(content)
+        for name, text in method.assets().items():
+            (draft / name).write_bytes(text.encode())
+        save_tensors(method.state_dict(), draft / WEIGHTS)
+        manifest = {
+            "format": FORMAT,
+            "method": next((name for name, known in _BUILT_IN.items() if known == path), path),
+            "settings": method.settings.model_dump(mode="json"),
+            "task": asdict(method.task),
+            "decision": model.decision.model_dump(),
+            "max_words": model.max_words,
+            "precision": model.precision,
+            "sha256": {file.name: _sha256(file) for file in sorted(draft.iterdir())},
+        }
+        (draft / MANIFEST).write_text(json.dumps(manifest, indent=1, ensure_ascii=False), encoding="utf-8")
+
+
+def save_tensors(tensors: dict[str, Tensor], path: Path, metadata: dict[str, str] | None = None) -> None:
+    path.touch()
+    usual_mode = path.stat().st_mode  # safetensors would leave the file to its owner alone
+    try:
+        safetensors.torch.save_file({name: tensor.contiguous() for name, tensor in tensors.items()}, path, metadata)
+    except safetensors.SafetensorError as error:  # such as a full disk
+        raise LongdocError(f"{path.name} was not written: {error}") from error
+    path.chmod(usual_mode)
+
+
+def _sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def load_model(run: Path) -> SavedModel:
@@ -103,9 +116,8 @@ def _load(folder: Path) -> SavedModel:
     for name, expected in manifest.sha256.items():
         if Path(name).name != name or not (folder / name).is_file():
             raise ValueError(f"{name} is missing.")
-        with (folder / name).open("rb") as file:
-            if hashlib.file_digest(file, "sha256").hexdigest() != expected:
-                raise ValueError(f"{name} is not as it was saved.")
+        if _sha256(folder / name) != expected:
+            raise ValueError(f"{name} is not as it was saved.")
     assets = {name: (folder / name).read_bytes().decode() for name in manifest.sha256 if name != WEIGHTS}
     method = kind.restore(kind.Settings.model_validate(manifest.settings), task, assets)
     method.load_state_dict(safetensors.torch.load_file(folder / WEIGHTS))

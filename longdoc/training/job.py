@@ -104,7 +104,7 @@ def _train_and_test(runner: StageRunner) -> dict[str, Any]:
     ranks.on_first(lambda: save_model(saved, job.output / "model"))
 
     # The test documents take the path of a user's new ones, through the saved model.
-    runner.method.cpu()
+    runner.method.to("meta")  # frees its weights
     classifier = Classifier.load(job.output, device=placement.device, batch_tokens=job.train.batch_tokens)
     started = time.perf_counter()
     rows = runner.map(lambda some: [row for row, _ in classifier.stream(some)], corpus.test, "Testing")

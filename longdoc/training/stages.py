@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import safetensors.torch
+import safetensors
 import torch
 from filelock import FileLock
 from pytorch_lightning.plugins.environments import LightningEnvironment
@@ -24,6 +24,7 @@ from longdoc.errors import LongdocError
 from longdoc.methods.base import Logits, Quality, Stage
 from longdoc.methods.decision import Decision
 from longdoc.methods.neural import Optimization
+from longdoc.model_folder import save_tensors
 from longdoc.progress import progress
 from longdoc.results.metrics import measure
 from longdoc.settings import Job, TrainSettings
@@ -192,5 +193,5 @@ class StageRunner:
 
 def _save_stage(path: Path, done: KeepBest) -> None:
     with atomic(path) as draft:
-        draft.write_bytes(safetensors.torch.save(done.best, {"record": json.dumps(done.record)}))
+        save_tensors(done.best, draft, {"record": json.dumps(done.record)})
     path.with_suffix(".ckpt").unlink(missing_ok=True)
