@@ -1,3 +1,4 @@
+import csv
 import os
 import random
 import signal
@@ -168,7 +169,8 @@ def test_two_methods_over_three_seeds_are_six_wandb_runs(arguments, tmp_path):
     words = arguments("method=linear,truncation", "seed=1,2,3", "wandb.mode=offline", "train.epochs=1")
     run.main(["-m", *words, f"output={tmp_path}"])
     assert len({path.name for path in tmp_path.glob("*/wandb/offline-run-*/*.wandb")}) == 6
-    assert len((tmp_path / "report.csv").read_text().strip().splitlines()) == 4  # a header, two methods, the majority
+    table = csv.DictReader((tmp_path / "report.csv").read_text("utf-8-sig").splitlines())
+    assert {row["method"]: row["runs"] for row in table} == {"linear": "3", "truncation": "3"}
 
 
 @pytest.mark.slow
