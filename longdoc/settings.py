@@ -98,3 +98,11 @@ class Job(Section):
             name = str(Path(name).expanduser())
         label = next((choice for choice, known in choices.items() if known == name), name)
         return self.model_copy(update={"encoder": self.encoder.model_copy(update={"name": name, "label": label})})
+
+
+def dotted(settings: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Nested settings under keys as they are typed, such as train.lr."""
+    flat: dict[str, Any] = {}
+    for key, value in settings.items():
+        flat |= dotted(value, f"{prefix}{key}.") if isinstance(value, dict) else {f"{prefix}{key}": value}
+    return flat

@@ -22,14 +22,14 @@ from longdoc.errors import LongdocError
 from longdoc.methods.base import configured_method
 from longdoc.methods.neural import EncoderMethod
 from longdoc.model_folder import SavedModel, save_model
-from longdoc.results import metrics
+from longdoc.results import RESULT_FORMAT, metrics
 from longdoc.results.predictions import write_predictions
 from longdoc.settings import Job
 from longdoc.storage import digest, write_json
 from longdoc.training import ranks
 from longdoc.training.estimate import announce_cpu_time
 from longdoc.training.placement import Placement, TrainerSettings
-from longdoc.training.run_folder import RESULT_FORMAT, RunFolder, identity
+from longdoc.training.run_folder import RunFolder, identity
 from longdoc.training.stages import StageRunner
 from longdoc.training.tracking import Tracker, track
 

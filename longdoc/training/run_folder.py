@@ -13,10 +13,9 @@ from filelock import FileLock, Timeout
 
 from longdoc.errors import LongdocError
 from longdoc.methods.base import configured_method
-from longdoc.settings import Job
+from longdoc.settings import Job, dotted
 from longdoc.storage import write_text
 
-RESULT_FORMAT = 1
 _PATHS = ("dataset.path", "dataset.validation_path", "dataset.test_path", "dataset.url")  # the fingerprint stands in
 _NOT_IDENTITY = (
     "output",
@@ -73,10 +72,10 @@ class RunFolder:
         try:
             saved = yaml.safe_load((self.job.output / "config.yaml").read_text(encoding="utf-8"))
             same_data = saved.pop("fingerprints") == self.fingerprints
-            theirs = _flat(_relevant(saved, self.job))
+            theirs = dotted(_relevant(saved, self.job))
         except (yaml.YAMLError, ValueError, KeyError, TypeError, AttributeError):
             return "its config.yaml, which longdoc cannot read"
-        ours = _flat(identity(self.job))
+        ours = dotted(identity(self.job))
         keys = [key for key in ours | theirs if ours.get(key) != theirs.get(key)]
         return ", ".join(keys[:5] if same_data else [*keys[:5], "its data"])
 
@@ -102,10 +101,3 @@ class RunFolder:
         """Remove what a finished run no longer needs."""
         shutil.rmtree(self.scratch, ignore_errors=True)
         (self.job.output / ".lock").unlink(missing_ok=True)
-
-
-def _flat(settings: dict[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat: dict[str, Any] = {}
-    for key, value in settings.items():
-        flat |= _flat(value, f"{prefix}{key}.") if isinstance(value, dict) else {f"{prefix}{key}": value}
-    return flat

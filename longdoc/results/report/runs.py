@@ -10,9 +10,9 @@ from typing import Annotated, Any, TypeVar
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from longdoc.errors import LongdocError
+from longdoc.results import RESULT_FORMAT
+from longdoc.settings import dotted
 from longdoc.storage import digest
-
-NEWEST_FORMAT = 1
 
 Fraction = Annotated[float, Field(ge=0, le=1.000001)]
 Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
@@ -112,7 +112,9 @@ class Run:
     @cached_property
     def settings(self) -> dict[str, Any]:
         """Dotted keys, without the seed, and without the data's path: the fingerprints say what the data is."""
-        return {key: value for key, value in _flatten(self.result.settings) if key not in ("seed", "dataset.path")}
+        return {
+            key: value for key, value in dotted(self.result.settings).items() if key not in ("seed", "dataset.path")
+        }
 
     @cached_property
     def configuration(self) -> str:
@@ -167,8 +169,8 @@ def _run_folders(path: Path) -> Iterator[Path]:
 
 def _read_result(path: Path) -> Result:
     content = _read(path)
-    if (version := _parse(Versioned, content, path).format) > NEWEST_FORMAT:
-        raise LongdocError(f"{path} has format {version}, and this longdoc reads {NEWEST_FORMAT}. Upgrade longdoc.")
+    if (version := _parse(Versioned, content, path).format) > RESULT_FORMAT:
+        raise LongdocError(f"{path} has format {version}, and this longdoc reads {RESULT_FORMAT}. Upgrade longdoc.")
     return _parse(Result, content, path)
 
 
@@ -190,11 +192,3 @@ def _parse(record: type[R], content: bytes, path: Path) -> R:
 
 def _damaged(path: Path, reason: str) -> LongdocError:
     return LongdocError(f"{path} is damaged ({reason}). Remove that run folder, then repeat the run or the report.")
-
-
-def _flatten(settings: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for key, value in settings.items():
-        if isinstance(value, dict):
-            yield from _flatten(value, f"{prefix}{key}.")
-        else:
-            yield f"{prefix}{key}", value
