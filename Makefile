@@ -34,7 +34,7 @@ test: .venv/installed-dev ## Lint, types and tests
 test-slow: .venv/installed-dev ## Kills, a full disk, every method under DDP, and long simulations
 	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2 -m slow
 
-bench: .venv/installed-dev ## Time longdoc beside the Hugging Face Trainer
+bench: .venv/installed-dev ## Time longdoc beside its peers, and through each interface
 	$(BIN)/python benchmarks/speed.py $(ARGS)
 
 format: .venv/installed-dev

@@ -1,27 +1,28 @@
-"""One epoch of training and one pass of prediction, by longdoc and by the Hugging Face Trainer."""
+"""One epoch of training and one pass of prediction: by longdoc, the tuned Hugging Face Trainer and BELT."""
 
 import os
 import tempfile
-import time
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import torch
 import transformers
+from common import job_of, timed
 
 from longdoc.classifier import Classifier
-from longdoc.config import Composer
 from longdoc.data.corpus import Corpus, Document, Task
+from longdoc.encoder import int8
+from longdoc.encoder.hardware import DTYPES, default_device
 from longdoc.encoder.loading import pretrained_model
 from longdoc.encoder.longformer import convert
 from longdoc.methods.base import configured_method
 from longdoc.model_folder import SavedModel
-from longdoc.settings import Job
-from longdoc.training.placement import Placement, TrainerSettings
+from longdoc.training.placement import Placement
 from longdoc.training.stages import StageRunner
 from longdoc.training.tracking import Tracker
 
+Seconds = dict[str, float]  # by phase
 _warm = False
 
 
@@ -36,39 +37,42 @@ class Work:
     scratch: Path
 
 
-def measure(contestant: str, work: Work) -> tuple[float, float]:
-    """Seconds of training, and of prediction."""
+def measure(contestant: str, work: Work) -> Seconds:
     global _warm
     if not _warm:
         _warm = True
-        measure(contestant, replace(work, texts=work.texts[: work.batch_size]))
+        measure(contestant, replace(work, texts=[text[:1000] for text in (work.texts * 2)[:2]]))
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
     work = replace(work, scratch=Path(tempfile.mkdtemp(dir=work.scratch)))
-    return _longdoc(work) if contestant == "longdoc" else _trainer(work, contestant)
+    name, _, like_for_like = contestant.partition(", ")
+    if name in ("longdoc", "hybrid"):
+        return _longdoc(work if name == "longdoc" else replace(work, method=name, max_tokens=128))
+    return (_trainer if name == "Trainer" else _belt)(
+        work, {"attention_probs_dropout_prob": 0.0} if like_for_like else {}
+    )
 
 
-def _timed(action: Any) -> tuple[float, Any]:
-    started = time.perf_counter()
-    result = action()
-    if torch.cuda.is_available():
-        torch.cuda.synchronize()
-    return time.perf_counter() - started, result
-
-
-def _longdoc(work: Work) -> tuple[float, float]:
+def _longdoc(work: Work) -> Seconds:
     """Default settings, through the code of a real run: the token cache, Lightning, and keeping the best weights."""
     os.environ["LONGDOC_CACHE"] = str(work.scratch)
     arguments = [f"method={work.method}", f"method.max_tokens={work.max_tokens}", f"encoder.name={work.encoder}"]
-    arguments += ["train.epochs=1", f"train.batch_size={work.batch_size}", f"output={work.scratch}"]
-    job = Job.checked(Composer().grid([*arguments, "trainer.enable_progress_bar=false"], False)[0].settings)
+    job = job_of(
+        *arguments, "train.epochs=1", f"train.batch_size={work.batch_size}", "trainer.enable_progress_bar=false"
+    )
     train = [Document(str(row), text, (str(row % 2),)) for row, text in enumerate(work.texts)]
     corpus = Corpus("speed", Task(("0", "1")), train, [Document("a", "a", ("0",)), Document("b", "b", ("1",))], [])
-    placement = Placement.of(TrainerSettings.checked(job.trainer))
+    placement = Placement.of(job)
     method = configured_method(job).create(job, corpus.task)
     method.run_on(placement.device, placement.precision, None)
     runner = StageRunner(job, corpus, method, placement, Tracker(), work.scratch, work.scratch)
-    training, logits = _timed(lambda: method.fit(runner))
+    training, logits = timed(lambda: method.fit(runner))
     classifier = Classifier(SavedModel(method.eval(), runner.decide(logits)[0], None, placement.precision))
-    return training, _timed(lambda: classifier.predict(work.texts))[0]
+    seconds = {"training": training, "prediction": timed(lambda: classifier.predict(work.texts))[0]}
+    if int8.available(placement.device):
+        method.run_on(placement.device, "int8", None)
+        seconds["prediction in int8"] = timed(lambda: classifier.predict(work.texts))[0]
+    return seconds
 
 
 class _SortedTrainer(transformers.Trainer):
@@ -78,42 +82,66 @@ class _SortedTrainer(transformers.Trainer):
         return torch.utils.data.SequentialSampler(self.train_dataset)
 
 
-def _trainer(work: Work, contestant: str) -> tuple[float, float]:
-    """`shipped` pads to the maximum length. `tuned` sorts by length, pads by batch, and takes the best precision."""
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
-    tuned, name = contestant != "shipped", work.encoder
-    tokenizer = transformers.AutoTokenizer.from_pretrained(name)
-    if work.method == "longformer":
-        name = str(work.scratch / "longformer")
-        convert(pretrained_model(work.encoder), work.max_tokens, None).save_pretrained(name)
-    dropout = {"attention_probs_dropout_prob": 0.0} if contestant == "tuned_no_dropout" else {}
-    model = transformers.AutoModelForSequenceClassification.from_pretrained(name, num_labels=2, **dropout)
-
-    def encode() -> list[dict[str, Any]]:
-        padding = False if tuned else "max_length"
-        encoded = tokenizer(work.texts, truncation=True, max_length=work.max_tokens, padding=padding)
-        pairs = enumerate(zip(encoded["input_ids"], encoded["attention_mask"], strict=True))
-        rows = [{"input_ids": ids, "attention_mask": mask, "labels": row % 2} for row, (ids, mask) in pairs]
-        return sorted(rows, key=lambda row: -len(row["input_ids"])) if tuned else rows
-
+def tuned_trainer(model: Any, tokenizer: Any, precision: str, batch_size: int, **options: Any) -> Any:
+    """It pads by batch, and takes the machine's best precision. Give it `sorted_rows`."""
     arguments = transformers.TrainingArguments(
-        str(work.scratch),
-        num_train_epochs=1,
-        per_device_train_batch_size=work.batch_size,
-        per_device_eval_batch_size=work.batch_size,
-        bf16=tuned and work.precision == "bf16",
-        fp16=tuned and work.precision == "16",
+        per_device_train_batch_size=batch_size,
+        per_device_eval_batch_size=batch_size,
+        bf16=precision == "bf16",
+        fp16=precision == "16",
         use_cpu=not torch.cuda.is_available(),
         save_strategy="no",
         report_to="none",
         disable_tqdm=True,
+        **options,
     )
     trainer = _SortedTrainer(model, arguments, data_collator=transformers.DataCollatorWithPadding(tokenizer))
     trainer.remove_callback(transformers.PrinterCallback)
+    return trainer
+
+
+def sorted_rows(tokenizer: Any, texts: list[str], labels: list[Any], max_tokens: int) -> list[dict[str, Any]]:
+    encoded = tokenizer(texts, truncation=True, max_length=max_tokens)["input_ids"]
+    rows = [{"input_ids": ids, "labels": label} for ids, label in zip(encoded, labels, strict=True)]
+    return sorted(rows, key=lambda row: -len(row["input_ids"]))
+
+
+def _trainer(work: Work, changes: dict[str, float]) -> Seconds:
+    name, tokenizer = work.encoder, transformers.AutoTokenizer.from_pretrained(work.encoder)
+    if work.method == "longformer":
+        name = str(work.scratch / "longformer")
+        convert(pretrained_model(work.encoder), work.max_tokens, None).save_pretrained(name)
+    model = transformers.AutoModelForSequenceClassification.from_pretrained(name, num_labels=2, **changes)
+    options = {"output_dir": str(work.scratch), "num_train_epochs": 1}
+    trainer = tuned_trainer(model, tokenizer, work.precision, work.batch_size, **options)
+
+    def encode() -> list[dict[str, Any]]:
+        return sorted_rows(tokenizer, work.texts, [row % 2 for row in range(len(work.texts))], work.max_tokens)
 
     def train() -> None:
         trainer.train_dataset = encode()
         trainer.train()
 
-    return _timed(train)[0], _timed(lambda: trainer.predict(encode()))[0]
+    seconds = {"training": timed(train)[0]}
+    return seconds if changes else seconds | {"prediction": timed(lambda: trainer.predict(encode()))[0]}
+
+
+def _belt(work: Work, changes: dict[str, float]) -> Seconds:
+    """Its longest chunks with no overlap, which is the least work that reads everything."""
+    from belt_nlp.bert import BertNN
+    from belt_nlp.bert_classifier_with_pooling import BertClassifierWithPooling
+
+    device, network = default_device(), BertNN(transformers.AutoModel.from_pretrained(work.encoder, **changes), 2)
+    network.linear = torch.nn.Linear(network.model.config.hidden_size, 2)  # BELT's own is always 768 wide
+    belt = BertClassifierWithPooling(
+        *(2, 2, 5e-5, 1),  # labels, documents in a batch, rate, epochs
+        chunk_size=510,
+        stride=510,
+        minimal_chunk_length=1,
+        neural_network=network,
+        pretrained_model_name_or_path=work.encoder,
+        device=str(device),
+    )
+    network.forward = torch.autocast(device.type, DTYPES[work.precision], work.precision != "32")(network.forward)
+    seconds = {"training": timed(lambda: belt.fit(work.texts, [row % 2 for row in range(len(work.texts))]))[0]}
+    return seconds if changes else seconds | {"prediction": timed(lambda: belt.predict_scores(work.texts))[0]}

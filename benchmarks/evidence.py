@@ -6,14 +6,12 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-import yaml
+from common import documents_tested_by, job_in
 from scipy import stats
 
 from longdoc import Classifier
 from longdoc.data.corpora.demo import clue_spans
 from longdoc.data.text import first_words
-from longdoc.settings import Job
-from longdoc.training.job import corpus_of
 
 EVERY_PASSAGE = 10**6
 
@@ -23,9 +21,8 @@ def main() -> None:
     parser.add_argument("run", type=Path, help="a single-label run")
     parser.add_argument("--documents", type=int, default=100)
     options = parser.parse_args()
-    config = yaml.safe_load((options.run / "config.yaml").read_text(encoding="utf-8"))
-    job = Job.checked({key: value for key, value in config.items() if key != "fingerprints"})
-    classifier, rng, test = Classifier.load(options.run), random.Random(0), corpus_of(job).test
+    job = job_in(options.run)
+    classifier, rng, test = Classifier.load(options.run), random.Random(0), documents_tested_by(options.run)
     # Cut first, so that removing a passage brings no unread text into view.
     sample = rng.sample(test, min(options.documents, len(test)))
     documents = [replace(one, text=first_words(one.text, job.scale.max_words)) for one in sample]

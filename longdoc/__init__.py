@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
-from longdoc.errors import LongdocError
+from longdoc.errors import LongdocError, seldom_collecting
 
 if TYPE_CHECKING:
     from longdoc.classifier import Classifier
@@ -13,7 +13,8 @@ __all__ = ["Classifier", "LongdocError"]
 def __getattr__(name: str) -> Any:
     # Imported on first use, so that `longdoc --help` does not wait for torch.
     if name == "Classifier":
-        from longdoc.classifier import Classifier
+        with seldom_collecting():
+            from longdoc.classifier import Classifier
 
         return Classifier
     raise AttributeError(name)

@@ -11,6 +11,7 @@ import torch
 from longdoc.data.chunking import total_length
 from longdoc.data.corpus import Document
 from longdoc.data.text import Span, checked_text, first_words, word_starts
+from longdoc.encoder import int8
 from longdoc.encoder.hardware import DTYPES, default_device, native_precisions
 from longdoc.errors import LongdocError
 from longdoc.evidence import Passages
@@ -39,13 +40,17 @@ class Classifier:
         """Load a run folder or its model folder, with no network.
 
         The default device is a GPU if there is one. The default precision ("32", "bf16" or "16") is the run's where
-        the device has it, else "32". `threshold` replaces the saved ones of a multi-label model.
+        the device has it, else "32". "int8" is quicker on a CPU, and less exact. `threshold` replaces the saved ones of
+        a multi-label model.
         """
         model, device = load_model(Path(run).expanduser()), _checked_device(device)
         if precision is None:
             precision = model.precision if model.precision in native_precisions(device) else "32"
-        if str(precision) not in DTYPES:
-            raise LongdocError(f"The precision {precision} cannot work: choose one of {', '.join(DTYPES)}.")
+        choices = [*DTYPES, *["int8"] * int8.available(device)]
+        if str(precision) not in choices:
+            raise LongdocError(
+                f"The precision {precision} cannot work on {device}: choose one of {', '.join(choices)}."
+            )
         model.method.run_on(device, str(precision), batch_tokens)
         if threshold is not None:
             if not model.method.task.multilabel or not 0 < threshold < 1:

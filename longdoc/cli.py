@@ -57,7 +57,7 @@ def _parser() -> argparse.ArgumentParser:
         command.add_argument("--evidence", type=int, default=0, metavar="K", help="add the K strongest passages")
         command.add_argument("--threshold", type=float, help="replace a multi-label model's own thresholds")
         command.add_argument("--device", help="cpu, cuda or cuda:N (default: a GPU if there is one)")
-        command.add_argument("--precision", help="32, bf16 or 16 (default: the run's, where the device has it)")
+        command.add_argument("--precision", help="32, bf16, 16, or int8 for speed on a CPU (default: the run's)")
         command.add_argument("--batch-size", type=int, default=64, help="documents held at once (default: 64)")
         command.add_argument("--batch-tokens", type=int, help="tokens in the encoder at once")
         command.add_argument("--plugin", metavar="MODULE", help="import the module that defines your own method")
@@ -170,7 +170,6 @@ def _audit(options: argparse.Namespace) -> None:
         first = [f"dataset={source}"]
     else:
         first = [source] if source.startswith("dataset=") else ["dataset=files", f"dataset.path={source}"]
-    sys.path += [str(folder.resolve()) for folder in (Path(), *options.config_dir)]
     job = Job.checked(composer.grid([*first, *options.overrides], sweeping=False)[0].settings | {"output": ""})
     corpus = load_corpus(job.dataset, train=job.scale.train, validation=job.scale.validation, test=job.scale.test)
     encoder = job.with_encoder(corpus.task.language, composer.encoders()).encoder.name

@@ -35,7 +35,7 @@ def submit(runs: Sequence[RunFolder], sweep: Path, composer: Composer, arguments
         "hydra/job_logging": "none",
     }
     config, _ = composer.overridden([*typed, *(Override(key, value) for key, value in ours.items())])
-    config.trainer.devices = max(TrainerSettings.checked(run.job.trainer).processes(gpus=1) for run in runs)
+    config.trainer.devices = max(TrainerSettings.of(run.job).processes(gpus=1) for run in runs)
     HydraConfig.instance().set_config(config)
     reason = f"no result; see {logs}"
     try:

@@ -3,6 +3,8 @@
 import copy
 import difflib
 import itertools
+import shlex
+import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -27,6 +29,8 @@ CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / 
 MOST_JOBS = 10_000
 _SHARED_KEYS = ("method.max_tokens",)  # may be given to a method that lacks them
 
+Axes = dict[str, list[Override]]
+
 
 @dataclass(frozen=True)
 class Point:
@@ -45,18 +49,17 @@ class Composer:
             if not folder.is_dir():
                 raise LongdocError(f"The config folder {folder} does not exist.")
             search_path.prepend("command-line", f"file://{folder.resolve()}", SearchPathQuery(provider="schema"))
+        sys.path += [str(folder.resolve()) for folder in (Path(), *config_folders)]  # for the modules that they name
         self.loader = ConfigLoaderImpl(search_path)
         self._composed: dict[tuple[str, ...], DictConfig] = {}
 
     def grid(self, arguments: Sequence[str], sweeping: bool) -> list[Point]:
-        """An experiment's `hydra.sweeper.params` add the axes that the command line does not set."""
-        axes = {axis[0].key: axis for axis in (choices(argument, sweeping, self.loader) for argument in arguments)}
+        """An experiment's `hydra.sweeper.params` and `variants` add the axes that the command line does not set."""
+        axes = self._axes(arguments, sweeping)
         points: list[tuple[DictConfig, list[str]]] = []
         for typed in itertools.product(*axes.values()):
-            preset = self.compose(typed).hydra.sweeper.params or {}
-            more = [choices(f"{key}={text}", True, self.loader) for key, text in preset.items()]
-            for added in itertools.product(*(axis for axis in more if axis[0].key not in axes)):
-                points.append(self.overridden((*added, *typed)))
+            for point in self._points(typed):
+                points.append(point)
                 if len(points) > MOST_JOBS:
                     raise LongdocError(f"This sweep has more than {MOST_JOBS:,} jobs, which is the limit.")
         for key in axes:
@@ -64,6 +67,22 @@ class Composer:
                 raise _unknown(key, points[0][0])
         on_cluster = not points[0][0].hydra.launcher._target_.endswith("BasicLauncher")
         return [Point(_plain(config), list(axes), lacking, on_cluster) for config, lacking in points]
+
+    def _axes(self, arguments: Sequence[str], sweeping: bool = True) -> Axes:
+        return {axis[0].key: axis for axis in (choices(argument, sweeping, self.loader) for argument in arguments)}
+
+    def _points(self, typed: Sequence[Override]) -> Iterator[tuple[DictConfig, list[str]]]:
+        experiment, given = self.compose(typed), {one.key: one for one in typed}
+        common = self._axes([f"{key}={text}" for key, text in (experiment.hydra.sweeper.params or {}).items()])
+        variants = [self._axes(words) for words in _variants(experiment)]
+        if method := given.get("method"):  # one method's settings would not suit another
+            variants = [variant for variant in variants if method in variant.get("method", [method])]
+        for variant in variants or [{}]:
+            for added in itertools.product(*(axis for key, axis in (common | variant).items() if key not in given)):
+                config, lacking = self.overridden((*added, *typed))
+                if misspelt := [key for key in lacking if key in variant]:
+                    raise _unknown(misspelt[0], config)
+                yield config, lacking
 
     def compose(self, overrides: Sequence[Override]) -> DictConfig:
         """With the choices of config groups and Hydra's own keys, but not yet the other values."""
@@ -109,9 +128,18 @@ class Composer:
         return override.key.startswith("hydra.") or self.loader.repository.group_exists(override.key)
 
 
+def _variants(experiment: DictConfig) -> list[list[str]]:
+    unresolved: Any = OmegaConf.to_container(experiment)
+    try:
+        return [shlex.split(line) for line in unresolved.get("variants") or ()]
+    except (ValueError, AttributeError, TypeError):
+        raise LongdocError("An experiment's variants are a list of lines, such as method=robert seed=1,2.") from None
+
+
 def _plain(config: DictConfig) -> dict[str, Any]:
     with open_dict(config):
         del config["hydra"]
+        config.pop("variants", None)
     try:
         settings: Any = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
     except OmegaConfBaseException as error:

@@ -1,5 +1,7 @@
 """The error that users see, and how a command ends."""
 
+import atexit
+import gc
 import os
 import signal
 import sys
@@ -14,6 +16,10 @@ if TYPE_CHECKING:
 
 class LongdocError(Exception):
     """A problem that the user can fix. Commands print its message with no traceback."""
+
+
+class MissingData(LongdocError):
+    """A built-in data set that the user does not have, and that cannot be downloaded."""
 
 
 def invalid_settings(error: "ValidationError", section: str = "") -> LongdocError:
@@ -40,11 +46,24 @@ def exit_on_sigterm() -> None:
 
 
 @contextmanager
+def seldom_collecting() -> Iterator[None]:
+    """Importing torch and Lightning makes a million lasting objects. Searching them for garbage takes seconds."""
+    usual = gc.get_threshold()
+    gc.set_threshold(100_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
+
+
+@contextmanager
 def as_command() -> Iterator[None]:
     """Turn what a user can fix into one message and an exit status."""
     exit_on_sigterm()
+    atexit.register(gc.freeze)  # spares the same search as the interpreter ends
     try:
-        yield
+        with seldom_collecting():
+            yield
         sys.stdout.flush()
     except BrokenPipeError:  # as after `| head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -30,6 +30,11 @@ _BUILT_IN = {
     "tobert": "longdoc.methods.tobert:ToBERT",
     "fusion": "longdoc.methods.fusion:Fusion",
     "linear": "longdoc.methods.linear:Linear",
+    "hybrid": "longdoc.methods.hybrid:Hybrid",
+    "truncation_linear": "longdoc.methods.with_linear:TruncationWithLinear",
+    "fusion_one_model": "longdoc.methods.fusion_controls:OneModel",
+    "fusion_one_part": "longdoc.methods.fusion_controls:OnePart",
+    "fusion_ensemble": "longdoc.methods.fusion_controls:Ensemble",
 }
 
 

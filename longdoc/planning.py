@@ -2,14 +2,15 @@
 
 import logging
 import re
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from longdoc.config import Point
 from longdoc.data.corpus import Corpus
-from longdoc.errors import LongdocError
+from longdoc.errors import LongdocError, MissingData
 from longdoc.methods.base import configured_method
 from longdoc.settings import Job
 from longdoc.storage import digest
@@ -20,12 +21,15 @@ from longdoc.training.tracking import check_project, choose_mode
 
 logger = logging.getLogger(__name__)
 
+SHARED_STAGES = ".stages"
+
 
 @dataclass(frozen=True)
 class Plan:
     runs: list[RunFolder]
     output: Path
     corpus: Corpus  # that of the last job, so that a single run need not load it again
+    left_out: list[str]  # an experiment's data sets that the user lacks
 
 
 def plan(points: Sequence[Point], jobs: Sequence[Job], sweeping: bool, encoders: dict[str, str]) -> Plan:
@@ -33,19 +37,27 @@ def plan(points: Sequence[Point], jobs: Sequence[Job], sweeping: bool, encoders:
     if sweeping and (output.is_file() or (output / "config.yaml").exists()):
         raise LongdocError(f"{output} is a file or a single run's folder. Choose another output for the sweep.")
     corpora: dict[str, Corpus] = {}
+    missing: dict[str, MissingData] = {}
     runs: dict[str, RunFolder] = {}
     notices: dict[str, None] = {}
     for point, job in zip(points, jobs, strict=True):
         method = configured_method(job)
-        TrainerSettings.checked(job.trainer, "trainer").check()
+        TrainerSettings.of(job).check()
         check_project(job.wandb.project)
         if job.wandb.mode == "online":
             choose_mode("online")  # refuses it without a login
         unused = method.unused_keys(job)
 
         key = digest([job.dataset, job.scale.model_dump()])
+        if key not in corpora and job.dataset["name"] not in missing:
+            try:
+                corpora[key] = _announced(corpus_of(job))
+            except MissingData as error:
+                if "dataset" in point.typed:
+                    raise
+                missing[job.dataset["name"]] = error
         if key not in corpora:
-            corpora[key] = _announced(corpus_of(job), job)
+            continue
         corpus = corpora[key]
         if not corpus.task.multilabel and job.train.threshold:
             raise LongdocError(f"train.threshold is for multi-label data, and {corpus.name} has one label a document.")
@@ -60,14 +72,22 @@ def plan(points: Sequence[Point], jobs: Sequence[Job], sweeping: bool, encoders:
         if sweeping and not job.wandb.group:
             changes["wandb"] = job.wandb.model_copy(update={"group": output.resolve().name})
         runs.setdefault(mark, RunFolder(job.model_copy(update=changes), corpus.fingerprints))
-    for notice in notices:
+    if not runs:
+        raise LongdocError("\n".join(map(str, missing.values())))
+    for notice in [*notices, *(f"{name} is left out. {reason}" for name, reason in missing.items())]:
         logger.warning("Notice: %s", notice)
     for run in runs.values():
         run.result()  # refuses a folder that belongs to another job
-    return Plan(list(runs.values()), output, corpus)
+    return Plan(_sharing(list(runs.values()), output / SHARED_STAGES), output, corpus, list(missing))
 
 
-def _announced(corpus: Corpus, job: Job) -> Corpus:
+def _sharing(runs: list[RunFolder], folder: Path) -> list[RunFolder]:
+    """A job with nothing to share keeps its stages to itself, so they go as soon as it ends."""
+    users = Counter(run.stages_key for run in runs)
+    return [replace(run, shared_stages=folder / run.stages_key) if users[run.stages_key] > 1 else run for run in runs]
+
+
+def _announced(corpus: Corpus) -> Corpus:
     kind = "labels, several to a document" if corpus.task.multilabel else "classes"
     sizes = len(corpus.train), len(corpus.validation), len(corpus.test), len(corpus.task.classes)
     logger.info("%s: %d training, %d validation and %d test documents; %d %s.", corpus.name, *sizes, kind)

@@ -4,7 +4,6 @@ import argparse
 import logging
 import os
 import shutil
-import sys
 import time
 from collections.abc import Sequence
 from pathlib import Path
@@ -64,11 +63,10 @@ def _run(options: argparse.Namespace) -> None:
     jobs = [Job.checked(point.settings | {"output": output}) for point in points]
 
     from longdoc.planning import plan
-    from longdoc.training.placement import Placement, TrainerSettings
+    from longdoc.training.placement import Placement
 
-    sys.path += [str(folder.resolve()) for folder in (Path(), *options.config_dir)]  # for the user's own modules
     for job in () if on_cluster else jobs:  # a cluster's login node may have no GPU
-        Placement.of(TrainerSettings.checked(job.trainer, "trainer"))
+        Placement.of(job)
     planned = plan(points, jobs, sweeping, composer.encoders())
     if sweeping:
         _sweep(planned, composer if on_cluster else None, options.overrides)
@@ -90,6 +88,7 @@ def _single(planned: "Plan") -> None:
 
 def _sweep(planned: "Plan", cluster: "Composer | None", arguments: Sequence[str]) -> None:
     from longdoc.cluster import submit
+    from longdoc.planning import SHARED_STAGES
     from longdoc.results.report import write_report
     from longdoc.training.launcher import run_jobs
 
@@ -102,13 +101,15 @@ def _sweep(planned: "Plan", cluster: "Composer | None", arguments: Sequence[str]
         run.tidy()  # a job may have been killed just after it wrote its result
     if finished:
         print(f"\n{write_report([run.job.output for run in finished], folder)}\nReport: {folder / 'report.html'}")
+    if planned.left_out:
+        print(f"Left out, for lack of the data: {', '.join(planned.left_out)}.")
     if failures:
         raise LongdocError(
             f"{len(failures)} of {len(planned.runs)} jobs failed. To run only those, repeat the command with "
             f"output={folder}" + "".join(f"\n  {path.name}: {reason}" for path, reason in failures.items())
         )
     if all(path.with_name("result.json").exists() for path in folder.glob("*/config.yaml")):
-        shutil.rmtree(folder / ".stages", ignore_errors=True)
+        shutil.rmtree(folder / SHARED_STAGES, ignore_errors=True)
 
 
 if __name__ == "__main__":

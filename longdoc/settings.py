@@ -12,12 +12,15 @@ from pydantic import (
     PositiveFloat,
     PositiveInt,
     ValidationError,
+    model_validator,
 )
 
 from longdoc.errors import invalid_settings
 
 Share = Annotated[float, Field(ge=0, le=1)]
 ProperShare = Annotated[float, Field(gt=0, lt=1)]
+Percentage = Annotated[float, Field(ge=0, le=100)]
+Metric = Annotated[str, Field(pattern="^(accuracy|(macro|micro|weighted)_(precision|recall|f1))$")]
 
 
 class Section(BaseModel):
@@ -73,6 +76,29 @@ class WandbSettings(Section):
     log_model: bool
 
 
+class Published(Section):
+    """A paper's table, which reports set beside the scores of an experiment that follows it."""
+
+    source: str
+    remark: str = ""
+    metrics: list[Metric]
+    scores: dict[str, dict[str, list[Percentage]]]  # by data set and method, one for each metric
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        if any(len(row) != len(self.metrics) for table in self.scores.values() for row in table.values()):
+            raise ValueError("each row of scores needs one value for each metric")
+        return self
+
+    def of(self, dataset: str, method: str) -> dict[str, Any]:
+        """For result.json. A score that the paper does not give is None."""
+        row = self.scores.get(dataset, {}).get(method, ())
+        scores = dict.fromkeys(self.metrics) | {
+            name: value / 100 for name, value in zip(self.metrics, row, strict=False)
+        }
+        return {"source": self.source, "remark": self.remark, "scores": scores}
+
+
 class Job(Section):
     """The open sections are checked by what they name: a loader, a method, a merge rule and Lightning's Trainer."""
 
@@ -87,6 +113,7 @@ class Job(Section):
     seed: Annotated[int, Field(ge=0, lt=2**32)]
     wandb: WandbSettings
     output: Path
+    published: Published | None = None
 
     def with_encoder(self, language: str, choices: dict[str, str]) -> Self:
         """Settle `encoder.name=auto`. `choices` holds the model that each choice of the encoder group names."""

@@ -72,7 +72,7 @@ def test_balanced_class_weights_lift_a_rare_class(train):
     assert balanced > plain + 0.1
 
 
-@pytest.mark.parametrize(("method", "steps"), [("truncation", 15), ("fusion", 50), ("robert", 50)])
+@pytest.mark.parametrize(("method", "steps"), [("truncation", 15), ("fusion", 50), ("robert", 50), ("hybrid", 15)])
 def test_an_interrupted_run_resumes_to_the_same_predictions(train, tmp_path, monkeypatch, capsys, method, steps):
     taken, step = [], EncoderMethod.training_step
 
@@ -83,13 +83,14 @@ def test_an_interrupted_run_resumes_to_the_same_predictions(train, tmp_path, mon
         return step(self, batch, index)
 
     monkeypatch.setattr(EncoderMethod, "training_step", counted)
+    words = [f"method={method}", *["method.max_tokens=10"] * (method == "hybrid")]  # so that it samples its chunks
     stop_at = None
-    whole, needed = train(f"method={method}"), len(taken)
+    whole, needed = train(*words), len(taken)
     stop_at = needed + steps
     with pytest.raises(SystemExit):
-        train(f"method={method}", output=tmp_path)
+        train(*words, output=tmp_path)
     assert not (tmp_path / "result.json").exists()
-    train(f"method={method}", output=tmp_path)
+    train(*words, output=tmp_path)
     assert "resuming after epoch" in capsys.readouterr().err
     assert len(taken) - stop_at < needed
     assert (tmp_path / "predictions.jsonl").read_bytes() == (whole / "predictions.jsonl").read_bytes()

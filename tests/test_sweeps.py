@@ -127,6 +127,7 @@ def test_merge_rules_that_run_together_share_their_sub_models(arguments, train, 
             "method=robert method.joint=true train.batch_tokens=40 method.max_tokens=32", marks=pytest.mark.slow
         ),
         pytest.param("method=key_sentence method.max_tokens=40 train.batch_size=1", marks=pytest.mark.slow),
+        pytest.param("method=hybrid method.max_tokens=10 method.linear=false", marks=pytest.mark.slow),
         pytest.param("method=fusion fusion=weighted", marks=pytest.mark.slow),
     ],
 )
@@ -190,7 +191,7 @@ def files_in(sweep):
 @pytest.mark.slow
 @pytest.mark.parametrize("devices", [1, 2])
 def test_kills_at_random_moments_lose_nothing(arguments, tmp_path, devices):
-    grid = "method=fusion,robert", "train.epochs=12", "train.patience=null", f"trainer.devices={devices}"
+    grid = "method=fusion,robert,hybrid", "train.epochs=12", "train.patience=null", f"trainer.devices={devices}"
     words = [*COMMAND, "-m", *arguments(*grid, "wandb.mode=offline")]
     subprocess.run([*words, f"output={tmp_path / 'whole'}"], check=True)
     rng, sweep, finished = random.Random(devices), tmp_path / "broken", {}
@@ -213,7 +214,7 @@ def test_kills_at_random_moments_lose_nothing(arguments, tmp_path, devices):
             assert not [one for one in left if one.status() != psutil.STATUS_ZOMBIE]
         assert outputs(sweep).items() >= finished.items()
         finished = outputs(sweep)
-        if len(finished) == 2:
+        if len(finished) == 3:
             assert finished == outputs(tmp_path / "whole")
             sweep, finished = sweep.with_name(f"{sweep.name}+"), {}
     subprocess.run([*words, f"output={sweep}"], check=True)

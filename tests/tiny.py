@@ -10,7 +10,17 @@ from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, processor
 
 FILLER = "the a of and to in was for on with at by from it that this we they report note".split()  # noqa: SIM905
 CLUES = {"tax": "levy duty tariff", "labour": "wage strike union", "land": "farm field fence"}
-METHODS = ["truncation", "sentence_aggregation", "key_sentence", "longformer", "robert", "tobert", "fusion", "linear"]
+METHODS = [
+    "truncation",
+    "sentence_aggregation",
+    "key_sentence",
+    "longformer",
+    "robert",
+    "tobert",
+    "fusion",
+    "linear",
+    "hybrid",
+]
 ARABIC = "كتب الولد درس في المدرسة رياضة اقتصاد".split()  # noqa: SIM905
 VOCABULARY = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", ".", *FILLER, *" ".join(CLUES.values()).split(), *ARABIC, "##s"]
 

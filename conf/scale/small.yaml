@@ -4,4 +4,4 @@ validation: ${dataset.sizes.small.validation}
 test: ${dataset.sizes.small.test}
 max_words: ${dataset.sizes.small.max_words}
 min_updates: 150
-encoders: {en: minilm, ar: multilingual_minilm, other: multilingual_minilm}
+encoders: {en: minilm, ar: multilingual_minilm, other: multilingual_minilm, long: minilm}

@@ -4,4 +4,4 @@ validation: ${dataset.sizes.smoke.validation}
 test: ${dataset.sizes.smoke.test}
 max_words: ${dataset.sizes.smoke.max_words}
 min_updates: 24
-encoders: {en: minilm, ar: multilingual_minilm, other: multilingual_minilm}
+encoders: {en: minilm, ar: multilingual_minilm, other: multilingual_minilm, long: minilm}

@@ -23,6 +23,7 @@ class Reading:
     chunks: Sequence[Chunk]
     target: np.ndarray | None = None  # 1 for each of the document's classes, else 0
     vectors: Tensor | None = None  # the chunks as a frozen encoder sees them
+    chances: np.ndarray | None = None  # of each chunk being read in an update, where chunks are sampled
 
     @property
     def token_count(self) -> int:
@@ -33,6 +34,9 @@ class Reading:
 
     def one_for_each_chunk(self) -> list[Self]:
         return [replace(self, chunks=[chunk]) for chunk in self.chunks]
+
+
+Sampler = Callable[[Reading, np.random.Generator], Reading]
 
 
 @dataclass
@@ -50,6 +54,7 @@ class Batches:
     examples: Sequence[Reading]
     size: int
     seed: int
+    sample: Sampler | None
     epoch: Callable[[], int]
     rank: int = 0
     processes: int = 1
@@ -58,12 +63,33 @@ class Batches:
         return math.ceil(len(self.examples) / self.size)
 
     def __iter__(self) -> Iterator[Batch]:
-        order = np.random.default_rng([self.seed, self.epoch()]).permutation(len(self.examples))
-        for update in np.array_split(order, len(self)):
+        generator = np.random.default_rng([self.seed, self.epoch()])
+        for rows in np.array_split(generator.permutation(len(self.examples)), len(self)):
+            update = [self.sample(self.examples[row], generator) if self.sample else self.examples[row] for row in rows]
             share = update[self.rank :: self.processes]
             # A process with no share must still join the gradient exchange.
-            weight = self.processes / len(update) if len(share) else 0.0
-            yield Batch([self.examples[index] for index in (share if len(share) else update[:1])], weight)
+            weight = self.processes / len(update) if share else 0.0
+            yield Batch(share or update[:1], weight)
+
+
+def inclusion_chances(weights: np.ndarray, count: int) -> np.ndarray:
+    """Chances that add up to `count` and follow the positive `weights`, except that none exceeds 1."""
+    if len(weights) <= count:
+        return np.ones(len(weights))
+    certain = np.zeros(len(weights), dtype=bool)
+    while True:
+        chances = np.where(certain, 1, weights * (count - certain.sum()) / weights[~certain].sum())
+        if chances.max() <= 1:
+            return chances
+        certain |= chances > 1
+
+
+def sample_chunks(reading: Reading, generator: np.random.Generator) -> Reading:
+    """Systematic sampling: each chunk comes with exactly its chance, and the sample is spread over the document."""
+    assert reading.chances is not None
+    edges = np.floor(np.append(0, reading.chances.cumsum()).round(9) + generator.random())
+    taken = np.flatnonzero(np.diff(edges)).tolist()
+    return replace(reading, chunks=[reading.chunks[index] for index in taken], chances=reading.chances[taken])
 
 
 def stratified_share(targets: np.ndarray, share: float, seed: int) -> np.ndarray:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from pytorch_lightning import LightningDataModule
 
-from longdoc.data.batching import Batches, Chunk, Reading
+from longdoc.data.batching import Batches, Chunk, Reading, Sampler
 from longdoc.data.corpus import Corpus, label_matrix
 from longdoc.data.text import first_words
 from longdoc.data.tokens import Tokenizer, TokenStore
@@ -34,9 +34,9 @@ class DocumentDataModule(LightningDataModule):
         ]
         return readings[self.train], readings[self.validation]
 
-    def serve(self, examples: Sequence[Reading], batch_size: int, seed: int) -> None:
+    def serve(self, examples: Sequence[Reading], batch_size: int, seed: int, sample: Sampler | None) -> None:
         """Set what the next `Trainer.fit` trains on."""
-        self._served = examples, batch_size, seed
+        self._served = examples, batch_size, seed, sample
 
     def train_dataloader(self) -> Batches:
         trainer = self.trainer

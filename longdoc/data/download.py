@@ -12,7 +12,7 @@ from urllib.request import urlopen
 from filelock import FileLock
 from tqdm import tqdm
 
-from longdoc.errors import LongdocError
+from longdoc.errors import MissingData
 from longdoc.storage import atomic, cache_folder, digest
 
 ARCHIVE_SUFFIXES = (".tar.xz", ".tar.gz", ".tgz", ".zip")
@@ -56,7 +56,7 @@ def own_copy(name: str, path: str | None, why: str) -> str:
     """Where the user keeps a corpus that cannot be downloaded: at `path`, or else in LONGDOC_DATA."""
     if found := path or local_copy(name, _TABLE_SUFFIXES):
         return str(found)
-    raise LongdocError(f"{why} Set dataset.path to your own copy, or keep it in LONGDOC_DATA under the name {name}.")
+    raise MissingData(f"{why} Set dataset.path to your own copy, or keep it in LONGDOC_DATA under the name {name}.")
 
 
 def _download(url: str, path: Path, name: str) -> None:
@@ -68,7 +68,7 @@ def _download(url: str, path: Path, name: str) -> None:
             raise OSError(f"it ended after {file.tell():,} of {size:,} bytes")
 
 
-def _unavailable(file: str, reason: str, origin: str) -> LongdocError:
+def _unavailable(file: str, reason: str, origin: str) -> MissingData:
     root = os.environ.get("LONGDOC_DATA")
     place = f"{Path(root) / file}" if root else f"{file} in a folder, and set LONGDOC_DATA to that folder"
-    return LongdocError(f"{file} is not in LONGDOC_DATA, and {reason}. Get it from {origin} and save it as {place}.")
+    return MissingData(f"{file} is not in LONGDOC_DATA, and {reason}. Get it from {origin} and save it as {place}.")

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,9 +11,10 @@ from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 from transformers import AttentionInterface
 
+from longdoc.encoder import int8, lanes
 from longdoc.encoder.attention import attend
 from longdoc.encoder.hardware import DTYPES, reuse_freed_memory
-from longdoc.encoder.layers import FAMILIES, first_position, run_layers
+from longdoc.encoder.layers import FAMILIES, first_position, first_token_only, run_layers
 from longdoc.encoder.pack import Pack, within_budget
 
 
@@ -66,17 +68,38 @@ class Encoder(nn.Module):
         self.tokens_trained += sum(lengths) * learning
         vectors = torch.empty(len(sequences), self.width, device=device)
         for run in runs:
-            ids = np.concatenate([sequences[index] for index in order[run]], dtype=np.int64)
-            rows, inputs = (torch.as_tensor(values).to(device, non_blocking=True) for values in (order[run], ids))
+            rows = order[run]
             if learning and run is not runs[-1]:
                 # Computed again in the backward pass, so that memory holds one pack at a time. It takes a tensor on
                 # the device among its arguments for that device's dropout masks to be drawn the same way again.
-                vectors[rows] = checkpoint(self._pool, inputs, lengths[run], use_reentrant=False)
+                pooled = checkpoint(self._pool, *self._packed(sequences, rows), use_reentrant=False)
+            elif self._suits_lanes() and (sides := lanes.halves(lengths[run])):
+                shares = [[rows[index] for index in side] for side in sides]
+                # Threads that drew from one generator would not repeat.
+                work = [partial(self._pool, *self._packed(sequences, one), self._own_generator()) for one in shares]
+                pooled, rows = lanes.side_by_side(work, list(self.parameters())), [*shares[0], *shares[1]]
             else:
-                vectors[rows] = self._pool(inputs, lengths[run])
+                pooled = self._pool(*self._packed(sequences, rows))
+            vectors[torch.tensor(rows).to(device, non_blocking=True)] = pooled
         return vectors
 
-    def _pool(self, ids: Tensor, lengths: list[int]) -> Tensor:
+    def _packed(self, sequences: Sequence[np.ndarray], rows: list[int]) -> tuple[Tensor, list[int]]:
+        ids = torch.from_numpy(np.concatenate([sequences[row] for row in rows], dtype=np.int64))
+        return ids.to(self.model.device, non_blocking=True), [len(sequences[row]) for row in rows]
+
+    def _suits_lanes(self) -> bool:
+        """Only our own dropout can be given a generator."""
+        drops_attention = self.training and self.attention_dropout > 0
+        return self.model.device.type == "cpu" and self.family in FAMILIES and not drops_attention
+
+    def _own_generator(self) -> torch.Generator | None:
+        return torch.Generator().manual_seed(int(torch.randint(2**62, ()))) if self.training else None
+
+    def quantize(self) -> None:
+        """For prediction alone, from now on."""
+        int8.quantize(self.model, first_token_only(self.model, self.pooling == "first"))
+
+    def _pool(self, ids: Tensor, lengths: list[int], generator: torch.Generator | None = None) -> Tensor:
         pack = Pack(lengths, ids.device)
         dropout = self.attention_dropout * self.training
         with torch.autocast(pack.device.type, DTYPES[self.precision], enabled=self.precision != "32"):
@@ -85,9 +108,9 @@ class Encoder(nn.Module):
             elif self.family == "modernbert":
                 hidden = self.model(ids[None], position_ids=pack.positions[None], pack=pack, pack_dropout=dropout)[0][0]
             elif self.pooling == "first":
-                return run_layers(self.model, ids, pack, dropout, first_only=True).float()
+                return run_layers(self.model, ids, pack, dropout, generator, first_only=True).float()
             else:
-                hidden = run_layers(self.model, ids, pack, dropout, first_only=False)
+                hidden = run_layers(self.model, ids, pack, dropout, generator, first_only=False)
         return hidden[pack.firsts].float() if self.pooling == "first" else pack.mean(hidden.float())
 
     def _run_padded(self, ids: Tensor, pack: Pack) -> Tensor:

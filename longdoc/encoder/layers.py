@@ -75,15 +75,28 @@ def first_position(config: Any) -> int:
     return config.pad_token_id + 1 if shifted else 0
 
 
-def run_layers(model: Any, ids: Tensor, pack: Pack, attention_dropout: float, first_only: bool) -> Tensor:
+def first_token_only(model: Any, first_only: bool) -> list[object]:
+    """The modules that `run_layers` applies to no more than the first tokens."""
+    layers = layers_of(model) if model.config.model_type in FAMILIES else []
+    last = [part for layer in layers[-1:] for part in (*layer, *layer.projections)] if first_only else []
+    return [*last, *(project for layer in layers for project in layer.global_projections or ())]
+
+
+def run_layers(
+    model: Any, ids: Tensor, pack: Pack, attention_dropout: float, generator: torch.Generator | None, first_only: bool
+) -> Tensor:
     """The last hidden state of every token, or with `first_only` of each segment's first."""
+
+    def add(residual: Tensor, update: Tensor, rate: float) -> Tensor:
+        return add_dropped(residual, update, rate * model.training, generator)
+
     embeddings, heads = model.embeddings, model.config.num_attention_heads
     positions = pack.positions + first_position(model.config)
     hidden = embeddings.word_embeddings(ids) + embeddings.position_embeddings(positions)
     if hasattr(embeddings, "token_type_embeddings"):
         hidden = hidden + embeddings.token_type_embeddings.weight[0]
     hidden = embeddings.LayerNorm(hidden)
-    hidden = add_dropped(hidden.new_zeros(()), hidden, embeddings.dropout.p * model.training)
+    hidden = add(hidden.new_zeros(()), hidden, embeddings.dropout.p)
     if hasattr(model, "embeddings_project"):  # ELECTRA's narrower embeddings
         hidden = model.embeddings_project(hidden)
 
@@ -100,17 +113,17 @@ def run_layers(model: Any, ids: Tensor, pack: Pack, attention_dropout: float, fi
                 from_first = attend_from_first(hidden, layer.global_projections, heads, pack, attention_dropout)
                 context = context.index_copy(0, pack.firsts, from_first.to(context.dtype))
         update = layer.attention_output(context)
-        hidden = layer.attention_norm(add_dropped(hidden, update, layer.attention_output_dropout * model.training))
+        hidden = layer.attention_norm(add(hidden, update, layer.attention_output_dropout))
         update = layer.contract(layer.activation(layer.expand(hidden)))
-        hidden = layer.output_norm(add_dropped(hidden, update, layer.output_dropout * model.training))
+        hidden = layer.output_norm(add(hidden, update, layer.output_dropout))
     return hidden
 
 
-def add_dropped(residual: Tensor, update: Tensor, rate: float) -> Tensor:
+def add_dropped(residual: Tensor, update: Tensor, rate: float, generator: torch.Generator | None = None) -> Tensor:
     """residual + dropout(update). On a CPU the mask comes from random bytes, so the rate is rounded to n/256."""
-    if not rate or update.is_cuda or update.numel() % 8:
+    if not rate or update.is_cuda:
         return residual + nn.functional.dropout(update, rate)
     dropped = round(rate * 256)
-    noise = torch.empty(update.numel() // 8, dtype=torch.int64, device=update.device).random_(-(2**63), None)
-    keep = (noise.view(torch.uint8) >= dropped).view(torch.uint8).view_as(update).to(update.dtype)
+    noise = torch.empty(-(-update.numel() // 8), dtype=torch.int64).random_(-(2**63), None, generator=generator)
+    keep = (noise.view(torch.uint8)[: update.numel()] >= dropped).view(torch.uint8).view_as(update).to(update.dtype)
     return torch.addcmul(residual, update, keep, value=256 / (256 - dropped))

@@ -62,10 +62,19 @@ class Pack:
         pieces = tokens.split([count * length for count, length in self.runs])
         return [piece.unflatten(0, run) for piece, run in zip(pieces, self.runs, strict=True)]
 
+    def sum(self, tokens: Tensor) -> Tensor:
+        """[tokens, width] to [segments, width]."""
+        return tokens.new_zeros(len(self.lengths), tokens.shape[1]).index_add(0, self.segments, tokens)
+
     def mean(self, tokens: Tensor) -> Tensor:
-        """[tokens, width] averaged over each segment."""
-        totals = tokens.new_zeros(len(self.lengths), tokens.shape[1]).index_add(0, self.segments, tokens)
-        return totals / self.bounds.diff()[:, None]
+        return self.sum(tokens) / self.bounds.diff()[:, None]
+
+    def softmax(self, scores: Tensor) -> Tensor:
+        """[tokens, 1], within each segment."""
+        lowest = scores.new_full((len(self.lengths), 1), -torch.inf)
+        peaks = lowest.scatter_reduce(0, self.segments[:, None], scores.detach(), "amax")
+        weights = (scores - peaks[self.segments]).exp()
+        return weights / self.sum(weights).index_select(0, self.segments)
 
     def window(self, reach: int, sees_first: bool) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         """Each block's query rows, key rows and additive mask, and each token's row among the blocks' outputs."""

@@ -9,7 +9,7 @@ import torch
 from pytorch_lightning import LightningModule
 from torch import Tensor, nn
 
-from longdoc.data.batching import Reading
+from longdoc.data.batching import Reading, Sampler
 from longdoc.data.corpus import Task
 from longdoc.data.datamodule import DocumentDataModule
 from longdoc.data.text import Span
@@ -45,7 +45,9 @@ class Stage:
     batch_size: int = 16  # the largest that is chosen when train.batch_size is not set
     epochs: int | None = None  # instead of train.epochs
     keep_start: bool = False  # the weights from before the first epoch may be the best
-    shared: bool = False  # the same for every merge rule, so a sweep trains it once
+    start_logits: Tensor | None = None  # what those give on validation, if it is known
+    shared: bool = False  # it depends on `Method.shared_settings` alone, so a sweep trains it once
+    sample: Sampler | None = None  # what is read of an example in one update; None is all of it
 
 
 class Training(Protocol):
@@ -66,6 +68,9 @@ class Training(Protocol):
 
     def remember(self, key: Any, work: Callable[[], Any]) -> Any:
         """Keep a result that JSON can hold in the user's cache. A job that reuses it is still charged its time."""
+
+    def share(self, name: str, work: Callable[[], Any]) -> Any:
+        """The same, but kept like a shared stage: for a restart, and for the other jobs of the sweep."""
 
     def report_reading(self, characters: Sequence[int]) -> None:
         """Given how much is read of each of `data.texts`, say what goes unread."""
@@ -89,6 +94,17 @@ class Method(LightningModule):
     def unused_keys(cls, job: Job) -> tuple[str, ...]:
         """Keys and sections that make no difference to this job."""
         return ("fusion",)
+
+    @classmethod
+    def shared_settings(cls, job: Job) -> Any:
+        """Jobs for which this is equal, and which differ only in `method` and `fusion`, share their shared stages."""
+        return job.method
+
+    @classmethod
+    def _only(cls, job: Job, family: str, *keys: str) -> Any:
+        """For `shared_settings`. A user's subclass may train differently, so it shares with itself alone."""
+        built_in = cls.__module__.startswith("longdoc.")
+        return [family, {key: job.method[key] for key in keys}] if built_in else job.method
 
     @classmethod
     def check(cls, job: Job) -> None:

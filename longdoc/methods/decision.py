@@ -1,5 +1,6 @@
 """From a method's logits to calibrated probabilities and labels. It is fitted on validation, and saved."""
 
+from collections.abc import Sequence
 from typing import Self
 
 import numpy as np
@@ -22,15 +23,15 @@ class Decision(Section):
         documents, classes = targets.shape
         scale, bias = 1.0, np.zeros(classes)
         if settings.calibration != "none":
-            loss, scale, bias = _calibrate(logits, targets, multilabel, with_bias=False)
+            loss, (scale,), bias = _calibrate([logits], targets, multilabel, with_bias=False)
             if settings.calibration == "auto" and (multilabel or targets.any(0).all()):
                 # Biases can change predictions, so they must earn their place: the Bayesian information criterion.
-                biased_loss, *biased = _calibrate(logits, targets, multilabel, with_bias=True)
+                biased_loss, *biased = _calibrate([logits], targets, multilabel, with_bias=True)
                 # The logits must earn theirs too, or biases would level a collapsed model and let noise decide.
-                blind_loss = _calibrate(np.zeros_like(logits), targets, multilabel, with_bias=True)[0]
+                blind_loss = _calibrate([np.zeros_like(logits)], targets, multilabel, with_bias=True)[0]
                 price = np.log(documents + 1) / (2 * documents)
                 if biased_loss < min(loss - (classes - 1 + multilabel) * price, blind_loss - price):
-                    scale, bias = biased
+                    (scale,), bias = biased
         thresholds = None
         if multilabel and settings.threshold:
             thresholds = [settings.threshold] * classes
@@ -60,6 +61,16 @@ class Decision(Section):
         return _cross_entropy(self.scale * logits + self.bias, targets, self.thresholds is not None)[0]
 
 
+def blend_weights(members: Sequence[np.ndarray], targets: np.ndarray, multilabel: bool) -> np.ndarray:
+    """What to multiply each model's validation logits by, before adding them.
+
+    It is halfway between the best joint fit, which a small split overfits, and the mean of the calibrated models.
+    """
+    joint = _calibrate(members, targets, multilabel, with_bias=True, lowest=0)[1]
+    alone = [_calibrate([logits], targets, multilabel, with_bias=True)[1][0] for logits in members]
+    return (np.array(joint) + np.array(alone) / len(members)) / 2
+
+
 def _cross_entropy(logits: np.ndarray, targets: np.ndarray, multilabel: bool) -> tuple[float, np.ndarray]:
     """The mean over documents, and its gradient."""
     if multilabel:
@@ -69,21 +80,25 @@ def _cross_entropy(logits: np.ndarray, targets: np.ndarray, multilabel: bool) ->
     return float(loss.sum() / len(logits)), (probabilities - targets) / len(logits)
 
 
-def _calibrate(logits: np.ndarray, targets: np.ndarray, multilabel: bool, with_bias: bool) -> tuple:
-    """The loss, scale and bias of the best fit."""
+def _calibrate(
+    members: Sequence[np.ndarray], targets: np.ndarray, multilabel: bool, with_bias: bool, lowest: float = _SCALES[0]
+) -> tuple:
+    """The loss of the best fit, its scale for each member's logits, and its bias."""
     # As in Platt's scaling, softened targets keep a small, perfectly classified set from giving certainty.
     doubt = 1 / (len(targets) + 2)
     soft = (1 - doubt) * targets + doubt * (targets.mean() if multilabel else 1 / targets.shape[1])
+    logits, count = np.stack(members, axis=-1), len(members)
     centre = logits.mean(0, dtype=np.float64) * with_bias
     centred = logits - centre
 
     def objective(values: np.ndarray) -> tuple[float, np.ndarray]:
-        loss, gradient = _cross_entropy(values[0] * centred + values[1:], soft, multilabel)
-        return loss, np.append((gradient * centred).sum(), gradient.sum(0))
+        loss, gradient = _cross_entropy(centred @ values[:count] + values[count:], soft, multilabel)
+        return loss, np.append(np.tensordot(gradient, centred), gradient.sum(0))
 
-    bounds = [_SCALES, *[(None, None) if with_bias else (0, 0)] * targets.shape[1]]
-    best = optimize.minimize(objective, np.append(1.0, centre), jac=True, bounds=bounds, method="L-BFGS-B", tol=1e-10)
-    return best.fun, float(best.x[0]), best.x[1:] - best.x[0] * centre
+    bounds = [*[(lowest, _SCALES[1])] * count, *[(None, None) if with_bias else (0, 0)] * targets.shape[1]]
+    start = np.append(np.full(count, 1 / count), centre.mean(1))
+    best = optimize.minimize(objective, start, jac=True, bounds=bounds, method="L-BFGS-B", tol=1e-10)
+    return best.fun, best.x[:count].tolist(), best.x[count:] - centre @ best.x[:count]
 
 
 def _best_thresholds(probabilities: np.ndarray, targets: np.ndarray) -> list[float]:

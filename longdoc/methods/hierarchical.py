@@ -14,7 +14,7 @@ from longdoc.data.tokens import TokenizedText, Tokenizer
 from longdoc.encoder.engine import Encoder
 from longdoc.methods.base import Stage, Training
 from longdoc.methods.neural import EncoderMethod
-from longdoc.settings import Section
+from longdoc.settings import Job, Section
 
 
 class HierarchySettings(Section):
@@ -25,6 +25,7 @@ class HierarchySettings(Section):
     residual: bool
     document_epochs: PositiveInt | None
     document_lr: PositiveFloat
+    document_tokens: PositiveInt | None = None
 
 
 class Hierarchical(EncoderMethod):
@@ -40,12 +41,17 @@ class Hierarchical(EncoderMethod):
             nn.init.zeros_(self.document_head.weight)
             nn.init.zeros_(self.document_head.bias)
 
+    @classmethod
+    def shared_settings(cls, job: Job) -> Any:
+        return cls._only(job, "hierarchical", "max_tokens", "overlap", "document_tokens")
+
     def build_reader(self) -> nn.Module:
         raise NotImplementedError
 
     def choose(self, text: TokenizedText) -> list[Chunk]:
         overlap = min(round(self.settings.overlap * self.settings.max_tokens), self.room - 1)
-        return [[span] for span in overlapping(len(text), self.room, overlap)]
+        length = min(len(text), self.settings.document_tokens or len(text))
+        return [[span] for span in overlapping(length, self.room, overlap)]
 
     def document_logits(self, readings: Sequence[Reading]) -> Tensor:
         vectors = self.chunk_vectors(readings)
@@ -54,14 +60,14 @@ class Hierarchical(EncoderMethod):
 
     def learn(self, training: Training, train: list[Reading], validation: list[Reading]) -> Tensor:
         chunks = self.chunk_stage("chunks", training.job, train, validation)
-        training.run(replace(chunks, document_logits=super().document_logits))
+        training.run(replace(chunks, document_logits=super().document_logits, shared=True))
 
         rates = [(module, self.settings.document_lr) for module in (self.reader, self.document_head)]
         epochs = self.settings.document_epochs
         if self.settings.joint:
             rates += self.rates(training.job)
         else:
-            train, validation = self._with_vectors(training, train), self._with_vectors(training, validation)
+            train, validation = self.with_vectors(training, train), self.with_vectors(training, validation)
             epochs = epochs or 10  # they cost next to nothing
         logits = self.document_logits
         return training.run(
@@ -69,14 +75,6 @@ class Hierarchical(EncoderMethod):
                 "documents", train, logits, validation, logits, rates, epochs=epochs, keep_start=self.settings.residual
             )
         )
-
-    def _with_vectors(self, training: Training, readings: list[Reading]) -> list[Reading]:
-        def encode(some: Sequence[Reading]) -> list[Tensor]:
-            vectors = self.chunk_vectors(some).cpu().split([len(reading.chunks) for reading in some])
-            return [part.clone() for part in vectors]  # a view would travel between processes with its whole base
-
-        encoded = training.map(encode, readings, "Encoding")
-        return [replace(reading, vectors=vectors) for reading, vectors in zip(readings, encoded, strict=True)]
 
     def tokens_per_epoch(self, text: TokenizedText) -> float:
         return super().tokens_per_epoch(text) * (2 if self.settings.joint else 10 / 9)

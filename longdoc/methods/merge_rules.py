@@ -64,7 +64,8 @@ class SubModels:
 
         hooks = [module.register_forward_pre_hook(add) for module in names]
         with torch.no_grad():
-            self.method.chunk_logits(sample)
+            for example in sample:  # one input is never dealt to several threads, whose hooks would race
+                self.method.chunk_logits([example])
         for hook in hooks:
             hook.remove()
         return {f"{name}.weight": (sums[one][0] / sums[one][1]).cpu() for one, name in names.items() if one in sums}

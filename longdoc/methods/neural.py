@@ -3,7 +3,7 @@
 import json
 from collections.abc import Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
@@ -41,6 +41,11 @@ class Optimization:
     class_weights: Tensor | None
 
 
+def default_rate(width: int) -> float:
+    """Wider encoders need lower rates: about 1e-4 for MiniLM, 4e-5 at base size and 3e-5 at large."""
+    return 4e-5 * (768 / width) ** 1.3
+
+
 class EncoderMethod(Method):
     """A subclass gives `choose`. By default each chunk learns its document's label, and their scores are pooled."""
 
@@ -68,7 +73,7 @@ class EncoderMethod(Method):
         return self.pooled(self.chunk_logits(readings), readings, getattr(self.settings, "pooling", "mean"))
 
     def learn(self, training: Training, train: list[Reading], validation: list[Reading]) -> Tensor:
-        return training.run(self.chunk_stage("main", training.job, train, validation))
+        return training.run(replace(self.chunk_stage("main", training.job, train, validation), shared=True))
 
     def tokens_per_epoch(self, text: TokenizedText) -> float:
         """For the estimate of a run's time."""
@@ -79,11 +84,24 @@ class EncoderMethod(Method):
     def read(self, text: TokenizedText) -> Reading:
         return Reading(text, self.choose(text) if len(text) else [[(0, 0)]])
 
+    def sequences(self, readings: Sequence[Reading]) -> list[np.ndarray]:
+        return [self.tokenizer.sequence(one.text, chunk) for one in readings for chunk in one.chunks]
+
     def chunk_vectors(self, readings: Sequence[Reading]) -> Tensor:
         """One row for each chunk of each reading."""
         if readings[0].vectors is not None:
             return torch.cat([reading.vectors for reading in readings if reading.vectors is not None]).to(self.device)
-        return self.encoder([self.tokenizer.sequence(one.text, chunk) for one in readings for chunk in one.chunks])
+        return self.encoder(self.sequences(readings))
+
+    def with_vectors(self, training: Training, readings: Sequence[Reading]) -> list[Reading]:
+        """The readings as the encoder now sees them. Scoring them no longer runs it."""
+
+        def encode(some: Sequence[Reading]) -> list[Tensor]:
+            vectors = self.chunk_vectors(some).cpu().split([len(reading.chunks) for reading in some])
+            return [part.clone() for part in vectors]  # a view would travel between processes with its whole base
+
+        encoded = training.map(encode, readings, "Encoding")
+        return [replace(reading, vectors=vectors) for reading, vectors in zip(readings, encoded, strict=True)]
 
     def chunk_logits(self, readings: Sequence[Reading]) -> Tensor:
         return self.head(self.chunk_vectors(readings))
@@ -93,8 +111,7 @@ class EncoderMethod(Method):
         return torch.stack([pool_logits(logits, pooling, self.task.multilabel) for logits in by_document])
 
     def rates(self, job: Job) -> list[tuple[nn.Module, float]]:
-        # Wider encoders need lower rates: about 1e-4 for MiniLM, 4e-5 at base size and 3e-5 at large.
-        rate = job.train.lr or 4e-5 * (768 / self.encoder.width) ** 1.3
+        rate = job.train.lr or default_rate(self.encoder.width)
         return [(self.encoder, rate), (self.head, rate * job.train.head_lr_factor)]
 
     def chunk_stage(self, name: str, job: Job, train: Sequence[Reading], validation: Sequence[Reading]) -> Stage:
@@ -112,6 +129,10 @@ class EncoderMethod(Method):
             )
             return losses.mean(1).sum()
         return functional.cross_entropy(logits, targets, weight=class_weights, reduction="sum")
+
+    def log_loss(self, logits: Tensor, examples: Sequence[Reading]) -> Tensor:
+        """Summed over the labels too, as a penalised fit needs it."""
+        return self.loss(logits, examples) * (len(self.task.classes) if self.task.multilabel else 1)
 
     # Method
 
@@ -148,9 +169,11 @@ class EncoderMethod(Method):
         return {"encoder.json": described, "tokenizer.json": self.tokenizer.definition}
 
     def run_on(self, device: torch.device, precision: str, batch_tokens: int | None) -> None:
-        for module in self.to(device).modules():
+        for module in list(self.to(device).modules()):
             if isinstance(module, Encoder):
-                module.precision = precision
+                module.precision = "32" if precision == "int8" else precision
+                if precision == "int8":
+                    module.quantize()
                 module.batch_tokens = batch_tokens or (16384 if device.type == "cuda" else 2560)
 
     def choose_all(self, training: Training) -> list[Sequence[Chunk]]:
@@ -163,21 +186,25 @@ class EncoderMethod(Method):
         store = training.data.tokenize(self.tokenizer)
         train, validation = training.data.readings(self.choose_all(training))
         training.report_reading([total_length(reading.characters()) for reading in train + validation])
-        self._start_head(training, train)
         with self.encoder.vocabulary(store.vocabulary):
+            self.start_head(training, train)
             return self.learn(training, train, validation)
 
-    def _start_head(self, training: Training, train: list[Reading]) -> None:
+    def start_head(self, training: Training, train: list[Reading]) -> None:
         job, chunks = training.job, [chunk for reading in train for chunk in reading.one_for_each_chunk()]
         # The probe never takes more than a ninth of the time of the epochs, so a single epoch goes without.
         affordable = len(chunks) * ((job.trainer.get("max_epochs") or job.train.epochs or 3) - 1) // 2
         order = np.random.default_rng(job.seed).permutation(len(chunks))
-        if sample := [chunks[index] for index in order[: min(job.train.probe_examples, affordable)]]:
+        sample = [chunks[index] for index in order[: min(job.train.probe_examples, affordable)]]
+
+        def probe() -> dict[str, list]:
             vectors = torch.tensor(training.map(lambda some: self.chunk_vectors(some).tolist(), sample, "Probing"))
-            classes = len(self.task.classes)
-            per_label = classes if self.task.multilabel else 1  # the loss is a mean over labels
-            probe = linear_probe(vectors, classes, lambda logits: per_label * self.loss(logits, sample))
-            self.head.load_state_dict(probe)
+            fitted = linear_probe(vectors, len(self.task.classes), lambda logits: self.log_loss(logits, sample))
+            return {name: values.tolist() for name, values in fitted.items()}
+
+        if sample:
+            fitted = training.share("probe", probe)
+            self.head.load_state_dict({name: torch.tensor(values) for name, values in fitted.items()})
 
     def score(self, texts: Sequence[str]) -> Scores:
         readings = [self.read(text) for text in self.tokenizer(texts)]

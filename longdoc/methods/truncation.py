@@ -1,15 +1,20 @@
 """Read what fits in one input, and leave the rest."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from longdoc.data.batching import Chunk
 from longdoc.data.tokens import TokenizedText
 from longdoc.methods.neural import EncoderMethod, InputSettings
+from longdoc.settings import Job
 
 
 class Truncation(EncoderMethod):
     class Settings(InputSettings):
         keep: Literal["head", "tail", "head_tail"]
+
+    @classmethod
+    def shared_settings(cls, job: Job) -> Any:
+        return cls._only(job, "truncation", "max_tokens", "keep")
 
     def choose(self, text: TokenizedText) -> list[Chunk]:
         if len(text) <= self.room:

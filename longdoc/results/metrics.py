@@ -8,9 +8,9 @@ import torch
 from torchmetrics.functional import classification
 
 from longdoc.data.corpus import Task, label_matrix
+from longdoc.results import NO_LABEL, metric_title
 
 _MEASURES = {"precision": "precision", "recall": "recall", "f1": "f1_score"}
-NO_LABEL = "(no label)"
 
 
 def _columns(labels: np.ndarray, task: Task) -> np.ndarray:
@@ -57,7 +57,7 @@ def format_metrics(columns: dict[str, dict[str, float]]) -> str:
     lines = [" " * 20 + "".join(f"{title:>16}" for title in columns)]
     for name in next(iter(columns.values())):
         cells = "".join(f"{100 * column[name]:16.1f}" for column in columns.values())
-        lines.append(f"{name.replace('_', ' ').replace('f1', 'F1'):<20}{cells}")
+        lines.append(f"{metric_title(name):<20}{cells}")
     return "\n".join(lines)
 
 

@@ -71,7 +71,7 @@ class KeepBest(Callback):
     def __init__(
         self,
         stage: str,
-        validate: Callable[[], tuple[Tensor, Quality]],
+        validate: Callable[[int], tuple[Tensor, Quality]],
         tracker: Tracker,
         checkpoint: Path,
         seed: int,
@@ -114,7 +114,7 @@ class KeepBest(Callback):
 
     def _consider(self, method: Any, epoch: int) -> bool:
         """Keep the present weights if they are the best so far. False if they have diverged."""
-        logits, quality = self.validate()
+        logits, quality = self.validate(epoch)
         if not logits.isfinite().all():
             logger.warning("%s: training diverged in epoch %d. Lower train.lr.", self.stage, epoch)
             return False

@@ -25,10 +25,10 @@ from longdoc.model_folder import SavedModel, save_model
 from longdoc.results import RESULT_FORMAT, metrics
 from longdoc.results.predictions import write_predictions
 from longdoc.settings import Job
-from longdoc.storage import digest, write_json
+from longdoc.storage import write_json
 from longdoc.training import ranks
 from longdoc.training.estimate import announce_cpu_time
-from longdoc.training.placement import Placement, TrainerSettings
+from longdoc.training.placement import Placement
 from longdoc.training.run_folder import RunFolder, identity
 from longdoc.training.stages import StageRunner
 from longdoc.training.tracking import Tracker, track
@@ -57,7 +57,7 @@ def run_job(job: Job, corpus: Corpus, shared_stages: Path | None = None) -> dict
         if result := ranks.on_first(folder.result):
             logger.info("%s has already finished.", job.output)
             return result
-        placement = Placement.of(TrainerSettings.checked(job.trainer, "trainer"))
+        placement = Placement.of(job)
         torch.manual_seed(job.seed)
         method = configured_method(job).create(job, corpus.task)
         method.run_on(placement.device, placement.precision, job.train.batch_tokens)
@@ -68,10 +68,7 @@ def run_job(job: Job, corpus: Corpus, shared_stages: Path | None = None) -> dict
         if ranks.rank() == 0:
             where = job.wandb.model_dump(exclude={"log_model"})
             tracker = stack.enter_context(track(settings, folder=job.output, name=job.output.resolve().name, **where))
-        shared = folder.scratch
-        if shared_stages:
-            shared = shared_stages / digest([settings | {"fusion": None}, corpus.fingerprints])
-        runner = StageRunner(job, corpus, method, placement, tracker, folder.scratch, shared)
+        runner = StageRunner(job, corpus, method, placement, tracker, folder.scratch, shared_stages or folder.scratch)
         try:
             result = _heading(job, settings) | _train_and_test(runner) | {"settings": settings}
         except torch.OutOfMemoryError as error:
@@ -92,6 +89,7 @@ def _heading(job: Job, settings: dict[str, Any]) -> dict[str, Any]:
         "encoder": job.encoder.label if "encoder" in settings else None,
         "scale": job.scale.name,
         "seed": job.seed,
+        "published": job.published and job.published.of(job.dataset["name"], job.method["name"]),
     }
 
 

@@ -25,7 +25,7 @@ WORKER = [sys.executable, "-P", "-m", "longdoc.training.worker"]
 
 def devices_of(run: RunFolder, gpus: Sequence[str]) -> tuple[int, list[str]]:
     """How many processes a job has, and the GPUs that it may take: none for a job on the CPU."""
-    settings = TrainerSettings.checked(run.job.trainer, "trainer")
+    settings = TrainerSettings.of(run.job)
     usable = [] if settings.accelerator == "cpu" else list(gpus)
     processes = settings.processes(len(usable)) if "trainer" in identity(run.job) else 1
     if isinstance(settings.devices, list):
@@ -43,7 +43,7 @@ class _Started:
         self.processes: list[subprocess.Popen] = []
         self.resources = ExitStack()
 
-    def start(self, threads: int, shared_stages: Path | None, log: Path | None) -> None:
+    def start(self, threads: int, log: Path | None) -> None:
         meeting_point = None
         if self.count > 1:
             meeting_point = Path(self.resources.enter_context(tempfile.TemporaryDirectory()), "ranks").as_uri()
@@ -53,7 +53,7 @@ class _Started:
         order = {
             "job": self.run.job.model_dump(mode="json"),
             "fingerprints": self.run.fingerprints,
-            "shared_stages": shared_stages and str(shared_stages),
+            "shared_stages": self.run.shared_stages and str(self.run.shared_stages),
             "meeting_point": meeting_point,
             "import_path": sys.path,
         }
@@ -108,7 +108,7 @@ def run_jobs(runs: Sequence[RunFolder], sweep: Path | None = None) -> dict[Path,
                 if sweep:
                     where = f" on GPU {','.join(free[:processes])}" if usable else ""
                     logger.info("\n[%d/%d] %s%s", len(runs) - len(waiting), len(runs), run.job.output.name, where)
-                running[-1].start(torch.get_num_threads() // at_once, sweep and sweep / ".stages", log_of(run))
+                running[-1].start(torch.get_num_threads() // at_once, log_of(run))
             time.sleep(0.05)
             for job in [job for job in running if job.status() is not None]:
                 status = job.status()

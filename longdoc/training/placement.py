@@ -13,7 +13,7 @@ from pytorch_lightning import Trainer
 
 from longdoc.encoder.hardware import default_device, device_name, native_precisions
 from longdoc.errors import LongdocError
-from longdoc.settings import Section
+from longdoc.settings import Job, Section
 
 _PRECISIONS = {"32": "32", "32-true": "32", "bf16": "bf16", "bf16-mixed": "bf16", "16": "16", "16-mixed": "16"}
 _FIXED: dict[str, Any] = {
@@ -43,6 +43,10 @@ class TrainerSettings(Section):
     max_epochs: PositiveInt | None = None
     accumulate_grad_batches: PositiveInt = 1
     log_every_n_steps: PositiveInt = 5
+
+    @classmethod
+    def of(cls, job: Job) -> Self:
+        return cls.checked(job.trainer, "trainer")
 
     def check(self) -> None:
         if self.precision not in ("auto", *_PRECISIONS):
@@ -86,8 +90,9 @@ class Placement:
     precision: str
 
     @classmethod
-    def of(cls, settings: TrainerSettings) -> Self:
+    def of(cls, job: Job) -> Self:
         """For this process, which sees only the GPUs that its job was given."""
+        settings = TrainerSettings.of(job)
         kind = "cpu" if settings.accelerator == "cpu" else default_device().type
         if kind == "cpu" and settings.accelerator in ("gpu", "cuda"):
             raise LongdocError(f"trainer.accelerator={settings.accelerator} cannot work: PyTorch finds no GPU.")

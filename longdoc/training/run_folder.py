@@ -14,17 +14,20 @@ from filelock import FileLock, Timeout
 from longdoc.errors import LongdocError
 from longdoc.methods.base import configured_method
 from longdoc.settings import Job, dotted
-from longdoc.storage import write_text
+from longdoc.storage import digest, write_text
 
 _PATHS = ("dataset.path", "dataset.validation_path", "dataset.test_path", "dataset.url")  # the fingerprint stands in
 _NOT_IDENTITY = (
     "output",
     "wandb",
+    "published",
     "scale.encoders",
     "trainer.enable_progress_bar",
     "trainer.log_every_n_steps",
     *_PATHS,
 )
+# Runs of format 1 may lack these, and then behaved as with null. Left out when null, they rename no sweep's folders.
+_OPTIONAL = ("document_tokens", "fine_tune_epochs", "opening_words")
 
 
 def identity(job: Job) -> dict[str, Any]:
@@ -36,6 +39,9 @@ def _relevant(settings: dict[str, Any], job: Job) -> dict[str, Any]:
     for key in (*_NOT_IDENTITY, *configured_method(job).unused_keys(job)):
         section, _, name = key.rpartition(".")
         (settings[section] if section else settings).pop(name, None)
+    settings["method"] = {
+        key: one for key, one in settings["method"].items() if key not in _OPTIONAL or one is not None
+    }
     return settings
 
 
@@ -43,6 +49,13 @@ def _relevant(settings: dict[str, Any], job: Job) -> dict[str, Any]:
 class RunFolder:
     job: Job
     fingerprints: dict[str, str]
+    shared_stages: Path | None = None  # where it and other jobs of a sweep keep the stages that they have in common
+
+    @property
+    def stages_key(self) -> str:
+        """Equal for jobs that have stages in common."""
+        common = {key: value for key, value in identity(self.job).items() if key not in ("method", "fusion")}
+        return digest([common, configured_method(self.job).shared_settings(self.job), self.fingerprints])
 
     @property
     def scratch(self) -> Path:

@@ -65,7 +65,7 @@ class StageRunner:
 
     def __post_init__(self) -> None:
         self.data = DocumentDataModule(self.corpus, self.job.scale.max_words)
-        self.options = TrainerSettings.checked(self.job.trainer, "trainer")
+        self.options = TrainerSettings.of(self.job)
 
     def run(self, stage: Stage) -> Tensor:
         started = time.perf_counter()
@@ -92,7 +92,7 @@ class StageRunner:
         epochs, batch_size = schedule(len(stage.examples), stage.batch_size, given_epochs, settings)
         batch_size *= options.accumulate_grad_batches
         seed = int(digest([self.job.seed, stage.name]), 16)
-        self.data.serve(stage.examples, batch_size, seed)
+        self.data.serve(stage.examples, batch_size, seed, stage.sample)
         logger.info(
             "%s: %d examples, up to %d epochs, batches of %d", stage.name, len(stage.examples), epochs, batch_size
         )
@@ -105,8 +105,10 @@ class StageRunner:
             stage, settings.warmup, settings.weight_decay, options.gradient_clip_val, weights
         )
 
-        def validate() -> tuple[Tensor, Quality]:
-            logits = self.logits(stage.document_logits, stage.validation)
+        def validate(epoch: int) -> tuple[Tensor, Quality]:
+            logits = None if epoch else stage.start_logits
+            if logits is None:
+                logits = self.logits(stage.document_logits, stage.validation)
             return logits, self.judge(logits.nan_to_num(0, 0, 0))
 
         keeper = KeepBest(stage.name, validate, self.tracker, checkpoint, seed, settings.patience, stage.keep_start)
@@ -167,9 +169,15 @@ class StageRunner:
         return [shares[index % len(shares)][index // len(shares)] for index in range(len(items))]
 
     def remember(self, key: Any, work: Callable[[], Any]) -> Any:
-        started = time.perf_counter()
         # The time is part of what is kept, so it is kept for each kind of hardware.
-        path = cache_folder("selections") / f"{digest([key, self.placement.describe(ranks.count())])}.json"
+        name = digest([key, self.placement.describe(ranks.count())])
+        return self._kept(cache_folder("selections") / f"{name}.json", work)
+
+    def share(self, name: str, work: Callable[[], Any]) -> Any:
+        return self._kept(self.shared_folder / f"{name}.json", work)
+
+    def _kept(self, path: Path, work: Callable[[], Any]) -> Any:
+        started = time.perf_counter()
         with ranks.held_by_first(FileLock(path.with_suffix(".lock"))):
             if not ranks.on_first(path.exists):
                 began = time.perf_counter()

@@ -30,14 +30,14 @@ def main() -> None:
 
     from longdoc.training import ranks
     from longdoc.training.job import corpus_of, run_job
-    from longdoc.training.placement import Placement, TrainerSettings
+    from longdoc.training.placement import Placement
 
     job = Job.checked(order["job"])
     corpus = corpus_of(job)
     if corpus.fingerprints != order["fingerprints"]:
         raise LongdocError("The data has changed since this job was planned. Run the command again.")
     if order["meeting_point"]:
-        device = Placement.of(TrainerSettings.checked(job.trainer, "trainer")).device
+        device = Placement.of(job).device
         if device.type == "cuda":
             torch.cuda.set_device(device)
         ranks.join(device, order["meeting_point"])

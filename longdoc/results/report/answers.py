@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from longdoc.errors import LongdocError
+from longdoc.results import NO_LABEL
 from longdoc.results.report.runs import Run
 from longdoc.results.statistics import class_f1, macro_f1
 
-NO_LABEL = "(no label)"
 LENGTH_BANDS = 5
 SMALLEST_BAND = 25
 

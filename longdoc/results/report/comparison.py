@@ -40,7 +40,7 @@ class Row:
 
     @property
     def test(self) -> Metrics:
-        return Metrics(**_means([run.result.test for run in self.runs]))
+        return Metrics.model_validate(_means([run.result.test for run in self.runs]))
 
     @property
     def cost(self) -> Cost:

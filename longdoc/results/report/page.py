@@ -6,6 +6,7 @@ import jinja2
 
 from longdoc.results.report import plots, wording
 from longdoc.results.report.comparison import Comparison, Report
+from longdoc.results.report.published import beside_papers
 
 LARGEST_CONFUSION = 60  # classes; beyond this a matrix cannot be read
 
@@ -20,7 +21,11 @@ def render_page(report: Report) -> str:
     )
     templates.filters["score"] = "{:.3f}".format
     templates.globals.update(
-        wording=wording, plots=plots, difference_axis=_difference_axis, largest_confusion=LARGEST_CONFUSION
+        wording=wording,
+        plots=plots,
+        beside_papers=beside_papers,
+        difference_axis=_difference_axis,
+        largest_confusion=LARGEST_CONFUSION,
     )
     return templates.get_template("report.html").render(report=report)
 

@@ -30,6 +30,9 @@ class Versioned(Record):
 
 
 class Metrics(Record):
+    model_config = ConfigDict(extra="allow")
+    __pydantic_extra__: dict[str, Fraction]
+
     macro_f1: Fraction
     micro_f1: Fraction
     accuracy: Fraction
@@ -75,7 +78,13 @@ class Hardware(Record):
     precision: str
 
     def __str__(self) -> str:
-        return f"{self.devices} × {self.device}, {self.threads} threads, precision {self.precision}"
+        return f"{self.devices} × {self.device}, {self.threads} thread{'s' * (self.threads != 1)}, precision {self.precision}"
+
+
+class Published(Record):
+    source: str
+    remark: str
+    scores: dict[str, Fraction | None]
 
 
 class Result(Versioned):
@@ -95,6 +104,7 @@ class Result(Versioned):
     hardware: Hardware
     versions: dict[str, Any]
     warnings: list[str]
+    published: Published | None = None
 
 
 class Prediction(Record):

@@ -10,6 +10,7 @@ from typing import Any
 
 from longdoc.results.report import wording
 from longdoc.results.report.comparison import Comparison, Report, Row
+from longdoc.results.report.published import beside_papers
 from longdoc.results.spreadsheet import as_text
 
 MAJORITY = "majority class"
@@ -25,16 +26,15 @@ LATEX_ESCAPES = str.maketrans(
 def as_plain_text(report: Report) -> str:
     blocks = []
     for comparison in report.comparisons:
-        table = [[_one_line(cell) for cell in row] for row in _cells(comparison)]
-        widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-        table.insert(1, ["-" * width for width in widths])
         blocks += [
             _one_line(comparison.title),
-            "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in table),
+            _plain_table(_cells(comparison)),
             _wrapped([wording.headline(comparison), *wording.findings(comparison)]),
             _wrapped(f"Warning: {warning}" for warning in wording.warnings(comparison)),
             _wrapped([*wording.notes(comparison), wording.legend(comparison)]),
         ]
+        for paper in beside_papers(comparison):
+            blocks += [_one_line(paper.title), _plain_table(paper.cells), _wrapped([paper.caption])]
     blocks.append(_wrapped(wording.report_warnings(report)))
     return "\n\n".join(filter(None, blocks))
 
@@ -42,16 +42,16 @@ def as_plain_text(report: Report) -> str:
 def as_markdown(report: Report) -> str:
     blocks = ["# Comparison of methods", _bullets(wording.report_warnings(report))]
     for comparison in report.comparisons:
-        table = [[_markdown(cell) for cell in row] for row in _cells(comparison)]
-        table.insert(1, ["---"] * len(table[0]))
         blocks += [
             f"## {_markdown(comparison.title)}",
             f"**{_markdown(wording.headline(comparison))}**",
             _bullets(wording.findings(comparison)),
-            "\n".join(f"| {' | '.join(row)} |" for row in table),
+            markdown_table(_cells(comparison)),
             _markdown(wording.legend(comparison)),
             _bullets([*(f"Warning: {each}" for each in wording.warnings(comparison)), *wording.notes(comparison)]),
         ]
+        for paper in beside_papers(comparison):
+            blocks += [f"### {_markdown(paper.title)}", markdown_table(paper.cells), _markdown(paper.caption)]
     return "\n\n".join(filter(None, blocks)) + "\n"
 
 
@@ -59,19 +59,11 @@ def as_latex(report: Report) -> str:
     lines = [r"% Needs \usepackage{booktabs,graphicx}."]
     lines += [f"% {_one_line(warning)}" for warning in wording.report_warnings(report)]
     for comparison in report.comparisons:
-        header, *body = [" & ".join(map(_latex, row)) + r" \\" for row in _cells(comparison)]
-        remarks = [*wording.warnings(comparison), *wording.notes(comparison)]
-        lines += [
-            *(f"% {_one_line(remark)}" for remark in remarks),
-            r"\begin{table}",
-            r"\centering",
-            rf"\caption{{{_latex(f'{comparison.title}. {wording.legend(comparison)}')}}}",
-            r"\resizebox{\linewidth}{!}{%",
-            r"\begin{tabular}{lrrrrrlrr}",
-            *(r"\toprule", header, r"\midrule", *body, r"\bottomrule"),
-            r"\end{tabular}}",
-            r"\end{table}",
-        ]
+        lines += [f"% {_one_line(remark)}" for remark in (*wording.warnings(comparison), *wording.notes(comparison))]
+        lines += _latex_table(_cells(comparison), "lrrrrrlrr", f"{comparison.title}. {wording.legend(comparison)}")
+        for paper in beside_papers(comparison):
+            caption = f"{comparison.title}. {paper.title}. {paper.caption}"
+            lines += _latex_table(paper.cells, "l".ljust(len(paper.cells[0]), "r"), caption)
     return "\n".join(lines) + "\n"
 
 
@@ -82,6 +74,32 @@ def as_csv(report: Report) -> str:
     writer.writeheader()
     writer.writerows({name: _csv_cell(value) for name, value in record.items()} for record in records)
     return text.getvalue()
+
+
+def markdown_table(cells: list[list[str]]) -> str:
+    header, *body = [[_markdown(cell) for cell in row] for row in cells]
+    return "\n".join(f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *body))
+
+
+def _plain_table(cells: list[list[str]]) -> str:
+    table = [[_one_line(cell) for cell in row] for row in cells]
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    table.insert(1, ["-" * width for width in widths])
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in table)
+
+
+def _latex_table(cells: list[list[str]], alignment: str, caption: str) -> list[str]:
+    header, *body = [" & ".join(map(_latex, row)) + r" \\" for row in cells]
+    return [
+        r"\begin{table}",
+        r"\centering",
+        rf"\caption{{{_latex(caption)}}}",
+        r"\resizebox{\linewidth}{!}{%",
+        rf"\begin{{tabular}}{{{alignment}}}",
+        *(r"\toprule", header, r"\midrule", *body, r"\bottomrule"),
+        r"\end{tabular}}",
+        r"\end{table}",
+    ]
 
 
 def _cells(comparison: Comparison) -> list[list[str]]:

@@ -1,0 +1,2 @@
+name: hf_trainer
+_target_: trainer_method.TunedTrainer

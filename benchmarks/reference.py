@@ -1,0 +1,57 @@
+"""Run the studies behind the docs' figures, into multirun/reference. Finished jobs are skipped, and others resume.
+
+`python benchmarks/reference.py STUDY [DATASET...]` runs one. `python benchmarks/tables.py` then rebuilds the docs.
+"""
+
+import argparse
+import json
+from pathlib import Path
+
+from longdoc import run
+from longdoc.storage import write_text
+
+BENCHMARKS = Path(__file__).parent
+REFERENCE = Path("multirun/reference")
+DATASETS = ("newsgroups", "ecthr", "ecthr_articles", "arabic_news")
+SMALL = "scale=small train.epochs=3"  # 3 is the default here too; saying so lets the studies share their runs
+POSTS = "scale=small scale.train=400 scale.validation=100 scale.test=500 scale.max_words=80 train.epochs=2"
+
+# Each study's overrides, its data sets, and a folder where it does not use the data set's own.
+STUDIES = {
+    "hybrid": (f"experiment=hybrid_study {SMALL}", DATASETS, None),
+    "fusion": (f"experiment=fusion_study {SMALL}", ["newsgroups"], None),
+    "methods": (f"experiment=compare seed=1 {SMALL}", DATASETS, None),
+    "seeds": (f"experiment=compare {SMALL}", ["ecthr"], None),
+    "rates": (f"experiment=compare seed=1 train.lr=5e-5,2e-4 {SMALL}", ["ecthr_articles"], None),
+    "trainer": (f"method=hf_trainer {SMALL}", DATASETS, None),
+    "characters": (f"experiment=characters {POSTS}", ["newsgroups"], "characters"),
+    "dropout": (f"encoder.attention_dropout=0.0,0.1 seed=1,2,3 {POSTS}", ["newsgroups"], "dropout"),
+    "linear": ("method=linear", DATASETS, "linear"),
+}
+
+
+def slim(predictions: Path) -> None:
+    """Without the probabilities, which no report reads, the file is small enough to commit."""
+    with predictions.open(encoding="utf-8") as lines:
+        rows = [{key: row[key] for key in ("id", "label", "prediction", "words")} for row in map(json.loads, lines)]
+    write_text(predictions, "".join(f"{json.dumps(row, ensure_ascii=False, separators=(',', ':'))}\n" for row in rows))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("study", choices=STUDIES)
+    parser.add_argument("datasets", nargs="*", help="default: all of the study's")
+    options = parser.parse_args()
+    overrides, datasets, folder = STUDIES[options.study]
+    for dataset in options.datasets or datasets:
+        output = REFERENCE / (folder or dataset)
+        own = f"dataset={dataset}", f"output={output}", "wandb.mode=disabled"
+        try:
+            run.main(["-m", "--config-dir", str(BENCHMARKS), *overrides.split(), *own])
+        finally:
+            for result in output.glob("*/result.json"):
+                slim(result.with_name("predictions.jsonl"))
+
+
+if __name__ == "__main__":
+    main()

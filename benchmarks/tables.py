@@ -1,0 +1,129 @@
+"""Rebuild the docs' tables and plots from the runs in multirun/reference. Run it from the repository's root.
+
+A table stands between a line `<!-- table: NAME -->` and a line `<!-- end -->`.
+"""
+
+import re
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+from statistics import fmean
+
+from reference import DATASETS, REFERENCE
+
+from longdoc.config import Composer
+from longdoc.results.report import plots
+from longdoc.results.report.comparison import Comparison, Row, compare
+from longdoc.results.report.runs import Run, find_runs
+from longdoc.results.report.tables import markdown_table
+from longdoc.results.report.wording import duration
+from longdoc.results.statistics import difference_interval
+
+DOCS = Path("docs")
+
+
+def name_of(method: str, fusion: str | None) -> str:
+    return f"{method}/{fusion}" if method == "fusion" and fusion != "average" else method
+
+
+@cache
+def names_in(experiment: str) -> tuple[str, ...]:
+    jobs = (point.settings for point in Composer().grid([f"experiment={experiment}"], sweeping=True))
+    return tuple(dict.fromkeys(name_of(job["method"]["name"], job["fusion"]["name"]) for job in jobs))
+
+
+@cache
+def runs_in(folder: str) -> list[Run]:
+    return find_runs([REFERENCE / folder]).runs if any((REFERENCE / folder).glob("*/result.json")) else []
+
+
+@cache
+def compared(folder: str, names: tuple[str, ...]) -> Comparison | None:
+    runs = [run for run in runs_in(folder) if name_of(run.result.method, run.result.fusion) in names]
+    return compare(folder, runs, margin=0.02, level=0.05) if runs else None
+
+
+def rows_of(folder: str, names: tuple[str, ...]) -> dict[str, Row]:
+    """The best on validation first."""
+    comparison = compared(folder, names)
+    return {name_of(row.result.method, row.result.fusion): row for row in (comparison.rows if comparison else ())}
+
+
+def points(score: float, sign: str = "") -> str:
+    return f"{100 * score:{sign}.1f}"
+
+
+def paired(row: Row, baseline: Row | None) -> str:
+    if baseline is None or row is baseline:
+        return ""
+    interval = difference_interval(row.scores, baseline.scores, 0.05, comparisons=1, candidates=1)
+    return f"{points(interval.estimate, '+')} ({points(interval.low, '+')} to {points(interval.high, '+')})"
+
+
+def conditions(rows: Sequence[Row]) -> str:
+    sizes, words = rows[0].result.data.documents, rows[0].runs[0].settings["scale.max_words"]
+    encoders = " and ".join(sorted({f"`{row.result.encoder}`" for row in rows if row.result.encoder}))
+    machines = "; ".join(sorted({str(row.hardware) for row in rows}))
+    return (
+        f"`{rows[0].result.dataset}` at scale `{rows[0].result.scale}`: {sizes.train:,} training, {sizes.validation:,} "
+        f"validation and {sizes.test:,} test documents, cut to {words:,} words. Encoder {encoders}, on {machines}. "
+        "These figures are not comparable with published ones."
+    )
+
+
+def study(folder: str, names: tuple[str, ...], baseline: str, ranked: bool = False) -> str:
+    rows = rows_of(folder, names)
+    if not rows:
+        return f"`{folder}` has not been run."
+    cells = [["Method", "Seeds", "Validation", "Test", f"Difference from {baseline}", "Training", "Prediction"]]
+    for place, name in enumerate(rows if ranked else [name for name in names if name in rows], 1):
+        row = rows[name]
+        searched = f" ({row.search[0].searched})" if len(row.search) > 1 else ""
+        spread = "" if row.scores.spread is None else f" ± {points(row.scores.spread)}"
+        scores = points(row.validation), points(row.scores.mean) + spread, paired(row, rows.get(baseline))
+        costs = duration(row.cost.train_seconds), duration(row.cost.predict_seconds)
+        cells.append([f"{place}. " * ranked + name + searched, str(len(row.runs)), *scores, *costs])
+    lacking = ", ".join(f"`{name}`" for name in names if name not in rows)
+    return f"{conditions(list(rows.values()))}\n\n{markdown_table(cells)}" + f"\n\nNot run: {lacking}." * bool(lacking)
+
+
+def overview(names: tuple[str, ...]) -> str:
+    tables, cells = [rows_of(dataset, names) for dataset in DATASETS], [["Method", *DATASETS, "Mean"]]
+    for name in names:
+        scores = [rows[name].scores.mean if name in rows else None for rows in tables]
+        mean = "" if None in scores else points(fmean(scores))
+        cells.append([name, *("not run" if score is None else points(score) for score in scores), mean])
+    return markdown_table(cells)
+
+
+def methods(dataset: str) -> str:
+    names = names_in("compare")
+    table = f"### {dataset}\n\n{study(dataset, names, 'hybrid', ranked=True)}"
+    if not (comparison := compared(dataset, names)):
+        return table
+    path = DOCS / "plots" / f"{dataset}.svg"
+    path.parent.mkdir(exist_ok=True)
+    path.write_text(plots.cost_plot(comparison, "train_seconds", comparison.hardware[0]).svg, encoding="utf-8")
+    return f"{table}\n\n![Test macro F1 against training time, numbered as in the table](plots/{path.name})"
+
+
+def linear_floor() -> str:
+    scores = {run.result.dataset: points(run.result.test.macro_f1) for run in runs_in("linear")}
+    return markdown_table([list(DATASETS), [scores.get(dataset, "not run") for dataset in DATASETS]])
+
+
+TABLES = {
+    "overview": lambda: overview(names_in("compare")),
+    "methods": lambda: "\n\n".join(map(methods, DATASETS)),
+    "hybrid": lambda: "\n\n".join(study(one, (*names_in("hybrid_study"), "hf_trainer"), "hybrid") for one in DATASETS),
+    "fusion": lambda: study("newsgroups", names_in("fusion_study"), "truncation"),
+    "characters": lambda: study("characters", ("truncation", "fusion", "fusion_of_characters"), "fusion"),
+    "linear": linear_floor,
+}
+
+if __name__ == "__main__":
+    for page in DOCS.glob("*.md"):
+        marked = r"(<!-- table: (\w+) -->\n).*?(<!-- end -->)"
+        text = page.read_text(encoding="utf-8")
+        text = re.sub(marked, lambda found: f"{found[1]}{TABLES[found[2]]()}\n{found[3]}", text, flags=re.DOTALL)
+        page.write_text(text, encoding="utf-8")

@@ -1,0 +1,79 @@
+"""Truncation by the tuned Hugging Face Trainer, as a method, so that it is calibrated, tested and costed as ours are."""
+
+import random
+import tempfile
+from collections.abc import Sequence
+from typing import Any, Self
+
+import torch
+import transformers
+from contestants import sorted_rows, tuned_trainer
+
+from longdoc.data.corpus import Task
+from longdoc.encoder.hardware import default_device, native_precisions
+from longdoc.methods.base import Assets, Method, Scores, Training
+from longdoc.methods.neural import default_rate
+from longdoc.settings import Job
+from longdoc.training.stages import schedule
+
+MAX_TOKENS = 512
+
+
+class TunedTrainer(Method):
+    def __init__(self, settings: Any, task: Task, encoder: str) -> None:
+        super().__init__(settings, task)
+        self.encoder_name, self.tokenizer = encoder, transformers.AutoTokenizer.from_pretrained(encoder)
+        kind = "multi_label_classification" if task.multilabel else "single_label_classification"
+        self.model = transformers.AutoModelForSequenceClassification.from_pretrained(
+            encoder, num_labels=len(task.classes), problem_type=kind
+        )
+
+    @classmethod
+    def create(cls, job: Job, task: Task) -> Self:
+        return cls(cls.settings_of(job), task, job.encoder.name)
+
+    @classmethod
+    def restore(cls, settings: Any, task: Task, assets: Assets) -> Self:
+        return cls(settings, task, assets["encoder.txt"])
+
+    def assets(self) -> Assets:
+        return {"encoder.txt": self.encoder_name}
+
+    def run_on(self, device: torch.device, precision: str, batch_tokens: int | None) -> None:
+        self.to(device)
+
+    def fit(self, training: Training) -> torch.Tensor:
+        """With longdoc's epochs, batch size, rate and warm-up. It validates once, so that costs it next to nothing."""
+        job, data = training.job, training.data
+        training.report_reading([self._characters_read(text) for text in data.texts])
+        targets = data.targets[data.train]
+        labels = (targets.astype(float) if self.task.multilabel else targets.argmax(1)).tolist()
+        epochs, size = schedule(len(labels), 16, job.train.epochs, job.train)
+        rows = sorted_rows(self.tokenizer, data.texts[data.train], labels, MAX_TOKENS)
+        # Batches of like length, in random order. The short one comes last, so that the others stay whole.
+        *batches, last = (rows[start : start + size] for start in range(0, len(rows), size))
+        random.Random(job.seed).shuffle(batches)
+        with tempfile.TemporaryDirectory() as scratch:
+            trainer = tuned_trainer(
+                *(self.model, self.tokenizer, native_precisions(default_device())[0], size),
+                output_dir=scratch,
+                num_train_epochs=epochs,
+                learning_rate=job.train.lr or default_rate(self.model.config.hidden_size),
+                warmup_steps=job.train.warmup,
+                weight_decay=job.train.weight_decay,
+                seed=job.seed,
+            )
+            trainer.train_dataset = [row for batch in (*batches, last) for row in batch]
+            trainer.train()
+        return torch.tensor(
+            training.map(lambda some: self.score(some).logits.tolist(), data.texts[data.validation], "")
+        )
+
+    def score(self, texts: Sequence[str]) -> Scores:
+        inputs = (self.tokenizer(text, truncation=True, max_length=MAX_TOKENS, return_tensors="pt") for text in texts)
+        logits = torch.cat([self.model(**one.to(self.model.device)).logits for one in inputs])
+        return Scores(logits, [[(0, self._characters_read(text))] for text in texts])
+
+    def _characters_read(self, text: str) -> int:
+        offsets = self.tokenizer(text, truncation=True, max_length=MAX_TOKENS, return_offsets_mapping=True)
+        return len(text) if len(offsets.input_ids) < MAX_TOKENS else offsets.offset_mapping[-2][1]

@@ -1,0 +1,128 @@
+"""The ways of going faster give the results of the plain ones."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+import tiny
+import torch
+from test_encoder import gradients, one_by_one, sequences, sharp_model
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from longdoc import Classifier, cli
+from longdoc.data.batching import Reading
+from longdoc.encoder import int8, lanes
+from longdoc.encoder.engine import Encoder
+
+EVEN = [90, 7, 60, 33, 2, 5]
+needs_int8 = pytest.mark.skipif(not int8.available(torch.device("cpu")), reason="needs an x86 CPU")
+
+
+@pytest.fixture
+def lanes_taken(monkeypatch):
+    """Two threads, and a list that grows with each use of lanes."""
+    usual, taken, side_by_side = torch.get_num_threads(), [], lanes.side_by_side
+    monkeypatch.setattr(lanes, "side_by_side", lambda *given: taken.append(1) or side_by_side(*given))
+    torch.set_num_threads(2)
+    yield taken
+    torch.set_num_threads(usual)
+
+
+@pytest.mark.parametrize("pooling", ["first", "mean"])
+@pytest.mark.parametrize("family", ["bert", "distilbert", "longformer"])
+def test_lanes_match_transformers(lanes_taken, family, pooling):
+    model = sharp_model(family)
+    expected = one_by_one(model, sequences(EVEN), pooling)
+    encoder = Encoder(model, pooling=pooling).eval()
+    actual = encoder(sequences(EVEN))
+    torch.testing.assert_close(actual, expected, atol=1e-4, rtol=1e-4)
+    torch.testing.assert_close(gradients(model, actual), gradients(model, expected), atol=5e-4, rtol=1e-3)
+    with torch.inference_mode():
+        assert torch.equal(encoder(sequences(EVEN)), actual)
+    assert len(lanes_taken) == 2
+    with ThreadPoolExecutor(1) as fresh:
+        assert fresh.submit(torch.get_num_threads).result() == torch.get_num_threads() == 2
+
+
+def test_lanes_draw_their_own_dropout_and_repeat(lanes_taken):
+    encoder, twins = Encoder(tiny.tiny_model()).train(), sequences([50]) * 2
+
+    def step():
+        torch.manual_seed(0)
+        vectors = encoder(twins)
+        assert not torch.allclose(*vectors)
+        return gradients(encoder, vectors)
+
+    torch.testing.assert_close(step(), step(), atol=0, rtol=0)
+    assert lanes_taken
+
+
+def test_runs_in_lanes_learn_and_repeat_exactly(lanes_taken, train):
+    first, again = (train("method=fusion", "fusion=regmean") for _ in range(2))
+    assert (first / "predictions.jsonl").read_bytes() == (again / "predictions.jsonl").read_bytes()
+    assert tiny.result_of(first)["test"]["macro_f1"] > 0.6 and lanes_taken
+
+
+def test_halves_are_even_or_refused(lanes_taken):
+    rng = np.random.default_rng(0)
+    assert lanes.halves([100]) is None and lanes.halves([100, 50]) is None
+    for _ in range(100):
+        lengths = np.sort(rng.integers(20, 60, rng.integers(20, 40)))[::-1]
+        left, right = lanes.halves(lengths.tolist())
+        assert sorted(left + right) == list(range(len(lengths)))
+        assert abs(lengths[left].sum() - lengths[right].sum()) <= 0.06 * lengths.sum()
+
+
+@needs_int8
+def test_an_int8_layer_is_close_whatever_the_size_of_a_row():
+    torch.manual_seed(0)
+    layer, inputs = torch.nn.Linear(256, 48), torch.randn(6, 256) * torch.logspace(-2, 3, 6)[:, None]
+    inputs[0] = 0
+    with torch.no_grad():
+        layer.weight[0], inputs[1] = 0.05, 1  # the largest products, which would overflow a narrow sum
+        exact, quick = layer(inputs), int8.Int8Linear(layer)(inputs)
+    assert ((quick - exact).norm(dim=1) < 0.03 * exact.norm(dim=1)).all()
+
+
+@needs_int8
+@pytest.mark.parametrize("method", tiny.METHODS)
+def test_int8_predicts_the_same_labels_at_any_batch_size(train, method):
+    folder, texts = train(f"method={method}"), [row["text"] for row in tiny.rows(count=9, after=90, seed=3)]
+    exact = Classifier.load(folder, device="cpu").predict(texts)
+    classifier = Classifier.load(folder, device="cpu", precision="int8")
+    quick, alone = classifier.predict(texts), classifier.predict(texts, batch_size=1)
+    np.testing.assert_allclose(tiny.probabilities(quick), tiny.probabilities(exact), atol=0.05)
+    np.testing.assert_allclose(tiny.probabilities(quick), tiny.probabilities(alone), atol=1e-4)
+    assert (quick != exact) == (method != "linear")
+
+
+@needs_int8
+@pytest.mark.parametrize("family", ["distilbert", "modernbert", "mpnet", "albert"])
+def test_int8_serves_other_families_from_the_command_line(train, tmp_path, family):
+    folder = train(f"encoder.name={tiny.save_tiny_encoder(tmp_path / 'encoder', family)}", "train.epochs=1")
+    table = tiny.write_rows(tmp_path / "new.jsonl", tiny.rows(count=4))
+    for precision in ("32", "int8"):
+        options = "--device", "cpu", "--precision", precision, "--output", str(tmp_path / f"{precision}.jsonl")
+        cli.main(["predict", str(folder), str(table), *options])
+    exact, quick = (tiny.probabilities(tiny.read_rows(tmp_path / f"{name}.jsonl")) for name in ("32", "int8"))
+    np.testing.assert_allclose(quick, exact, atol=0.05)
+
+
+@pytest.mark.parametrize("name", ["truncation", "longformer", "hybrid"])
+def test_a_step_never_reads_a_value_back(train, monkeypatch, name):
+    """On a GPU, each of these operations would make the host wait."""
+    method = Classifier.load(train(f"method={name}", "train.epochs=1"), device="cpu").model.method.train()
+    texts = method.tokenizer([row["text"] for row in tiny.rows(count=3, before=600)])
+    examples = [Reading(text, method.choose(text), np.float32([1, 0, 0])) for text in texts]
+    called = set()
+
+    class Watch(TorchDispatchMode):
+        def __torch_dispatch__(self, function, types, args=(), kwargs=None):
+            called.add(function.__name__.partition(".")[0])
+            return function(*args, **kwargs or {})
+
+    monkeypatch.setattr(Encoder, "_suits_lanes", lambda _: False)  # as on a GPU
+    with Watch():
+        method.loss(method.document_logits(examples), examples).backward()
+        torch.nn.utils.clip_grad_norm_(method.parameters(), 1.0)
+    assert "addmm" in called and not called & {"_local_scalar_dense", "nonzero", "masked_select", "_unique2"}
