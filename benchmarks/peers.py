@@ -29,7 +29,7 @@ class Setting:
     dataset: str
     inputs: str  # openings, chunks, sentences, long or documents
     encoder: str = "minilm"
-    tokens: int = 12_000
+    tokens: int = 12_000  # several batches where lengths vary, or sorting could not help the peer
     max_tokens: int = 512
     batch_size: int = 8
     method: str = "truncation"
@@ -42,8 +42,8 @@ SETTINGS = {
     "sentences": Setting("ecthr", "sentences", max_tokens=128, batch_size=64),
     "arabic_chunks": Setting("arabic_news", "chunks", "multilingual_minilm", tokens=4000),
     "base_chunks": Setting("ecthr", "chunks", "bert", tokens=2000),
-    "base_sentences": Setting("ecthr", "sentences", "bert", tokens=1500, max_tokens=128, batch_size=64),
-    "longformer": Setting("ecthr", "long", tokens=4000, max_tokens=4096, batch_size=1, method="longformer"),
+    "base_sentences": Setting("ecthr", "sentences", "bert", tokens=7000, max_tokens=128, batch_size=64),
+    "longformer": Setting("ecthr", "long", tokens=8000, max_tokens=4096, batch_size=1, method="longformer"),
     "documents": Setting(
         "ecthr", "documents", tokens=10_000, method="fusion", others=("hybrid", "BELT", "BELT, no attention dropout")
     ),

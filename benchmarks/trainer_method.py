@@ -1,5 +1,6 @@
-"""Truncation by the tuned Hugging Face Trainer, as a method, so that it is calibrated, tested and costed as ours are."""
+"""Truncation by the tuned Hugging Face Trainer, as a method that is calibrated, tested and costed as ours are."""
 
+import os
 import random
 import tempfile
 from collections.abc import Sequence
@@ -44,6 +45,7 @@ class TunedTrainer(Method):
 
     def fit(self, training: Training) -> torch.Tensor:
         """With longdoc's epochs, batch size, rate and warm-up. It validates once, so that costs it next to nothing."""
+        os.environ.pop("LOCAL_RANK", None)  # the Trainer would take it for a distributed launch
         job, data = training.job, training.data
         training.report_reading([self._characters_read(text) for text in data.texts])
         targets = data.targets[data.train]

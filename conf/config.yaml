@@ -15,7 +15,7 @@ train:
   epochs: null # of each stage; null is 3, or up to 10 where 3 would not reach min_updates
   batch_size: null # examples in an update; null is 16 (64 sentences), or down to 4 to reach min_updates
   min_updates: ${scale.min_updates}
-  batch_tokens: null # tokens in memory at once; null is 2560 on a CPU and 16384 on a GPU
+  batch_tokens: null # tokens in memory at once; null is 4096 on a CPU and 16384 on a GPU
   lr: null # the encoder's peak rate; null follows its width: 1e-4 for MiniLM, 4e-5 at base size
   probe_examples: 512 # the classification layer is first fitted to this many, with the encoder frozen
   head_lr_factor: 10 # it then learns this many times faster
@@ -38,4 +38,4 @@ wandb:
   project: longdoc
   entity: null
   group: null # in a sweep, null is the sweep folder's name
-  log_model: false # upload model/ as an artifact; a linear model holds the words of the training documents
+  log_model: false # upload model/ as an artifact; a linear or hybrid model holds the words of the training documents

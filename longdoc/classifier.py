@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import torch
@@ -16,8 +16,8 @@ from longdoc.encoder.hardware import DTYPES, default_device, native_precisions
 from longdoc.errors import LongdocError
 from longdoc.evidence import Passages
 from longdoc.model_folder import SavedModel, load_model
+from longdoc.results import Row
 
-Row = dict[str, Any]
 _BATCH_CHARACTERS = 1_000_000
 
 

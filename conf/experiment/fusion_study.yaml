@@ -1,5 +1,5 @@
 # @package _global_
-# Model fusing with every merge rule, and the controls that its paper lacks. See docs/fusion.md.
+# Model fusing with every merge rule, and the controls that its paper lacks. See docs/results.md.
 defaults:
   - override /dataset: newsgroups
 

@@ -1,5 +1,5 @@
 # @package _global_
-# What each part of hybrid adds, beside truncation with the same linear model. See docs/hybrid.md.
+# What each part of hybrid adds, beside truncation with the same linear model. See docs/results.md.
 variants:
   - method=hybrid
   - method=hybrid method.name=hybrid_encoder_alone method.linear=false

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -72,13 +73,17 @@ class Tokenizer:
             yield TokenizedText(text, np.concatenate(ids), np.maximum.accumulate(np.concatenate(ends)))
 
     def _encode(self, pieces: list[tuple[str, Span]]) -> Iterator[tuple[Positions, Positions]]:
-        for first in range(0, len(pieces), _BLOCKS_AT_ONCE):
-            batch = pieces[first : first + _BLOCKS_AT_ONCE]
-            texts = [text[start:end] for text, (start, end) in batch]
-            encodings = self._backend.encode_batch(texts, add_special_tokens=False)
-            for (_, (start, _)), encoding in zip(batch, encodings, strict=True):
-                ends = np.array([end for _, end in encoding.offsets], dtype=np.int32)
-                yield np.array(encoding.ids, dtype=np.int32), ends + start
+        def encode(first: int) -> list[tokenizers.Encoding]:
+            texts = [text[start:end] for text, (start, end) in pieces[first : first + _BLOCKS_AT_ONCE]]
+            return self._backend.encode_batch(texts, add_special_tokens=False) if texts else []
+
+        with ThreadPoolExecutor(1) as ahead:  # the tokenizer takes the next batch while Python unpacks this one
+            coming = ahead.submit(encode, 0)
+            for first in range(0, len(pieces), _BLOCKS_AT_ONCE):
+                encodings, coming = coming.result(), ahead.submit(encode, first + _BLOCKS_AT_ONCE)
+                for row, encoding in enumerate(encodings, first):
+                    ends = np.array([end for _, end in encoding.offsets], dtype=np.int32)
+                    yield np.array(encoding.ids, dtype=np.int32), ends + pieces[row][1][0]
 
     def sequence(self, text: TokenizedText, spans: Sequence[Span]) -> Positions:
         """One encoder input: the spans' tokens between the special ones."""

@@ -17,6 +17,8 @@ from longdoc.encoder.hardware import DTYPES, reuse_freed_memory
 from longdoc.encoder.layers import FAMILIES, first_position, first_token_only, run_layers
 from longdoc.encoder.pack import Pack, within_budget
 
+_IN_CACHE = 2560  # tokens; a CPU predicts more slowly from larger packs
+
 
 def _packed_attention(
     module: nn.Module, query: Tensor, key: Tensor, value: Tensor, mask: None, *, pack: Pack, **options: Any
@@ -63,8 +65,9 @@ class Encoder(nn.Module):
         """[sequences, width] in fp32, in the order given. Each sequence comes with its special tokens."""
         order = sorted(range(len(sequences)), key=lambda index: -len(sequences[index]))
         lengths = [len(sequences[index]) for index in order]
-        runs = list(within_budget(lengths, self.batch_tokens, padded=self.padded))
         learning, device = self.training and torch.is_grad_enabled(), self.model.device
+        budget = self.batch_tokens if learning or device.type != "cpu" else min(self.batch_tokens, _IN_CACHE)
+        runs = list(within_budget(lengths, budget, padded=self.padded))
         self.tokens_trained += sum(lengths) * learning
         vectors = torch.empty(len(sequences), self.width, device=device)
         for run in runs:

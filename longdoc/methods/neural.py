@@ -174,7 +174,7 @@ class EncoderMethod(Method):
                 module.precision = "32" if precision == "int8" else precision
                 if precision == "int8":
                     module.quantize()
-                module.batch_tokens = batch_tokens or (16384 if device.type == "cuda" else 2560)
+                module.batch_tokens = batch_tokens or (16384 if device.type == "cuda" else 4096)
 
     def choose_all(self, training: Training) -> list[Sequence[Chunk]]:
         def choose(texts: Sequence[TokenizedText]) -> list[Sequence[Chunk]]:

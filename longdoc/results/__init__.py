@@ -1,3 +1,6 @@
+from typing import Any
+
+Row = dict[str, Any]  # one document's prediction, as predictions.jsonl holds it
 RESULT_FORMAT = 1  # of result.json: runs write it, and reports read up to it
 NO_LABEL = "(no label)"
 

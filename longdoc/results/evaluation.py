@@ -11,10 +11,9 @@ from longdoc.data.corpus import Document, Task
 from longdoc.data.loading import label_key, some
 from longdoc.errors import LongdocError
 from longdoc.progress import progress
-from longdoc.results import metrics
+from longdoc.results import Row, metrics
 
 logger = logging.getLogger(__name__)
-Row = dict[str, Any]
 
 
 def with_known_labels(documents: Iterable[Document], task: Task) -> Iterator[Document]:

@@ -8,13 +8,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
-from typing import Any, TextIO
+from typing import TextIO
 
 from longdoc.errors import LongdocError
+from longdoc.results import Row
 from longdoc.results.spreadsheet import as_text
 from longdoc.storage import atomic
 
-Row = dict[str, Any]
 Rows = Iterator[tuple[Row, str]]  # each row with its document's text
 
 _LONGEST_CELL = 32_000  # Excel spills what is past 32,767 characters into new rows

@@ -78,7 +78,8 @@ class Hardware(Record):
     precision: str
 
     def __str__(self) -> str:
-        return f"{self.devices} × {self.device}, {self.threads} thread{'s' * (self.threads != 1)}, precision {self.precision}"
+        threads = f"{self.threads} thread{'s' * (self.threads != 1)}"
+        return f"{self.devices} × {self.device}, {threads}, precision {self.precision}"
 
 
 class Published(Record):

@@ -1,0 +1,67 @@
+"""The manual's commands work, its links lead somewhere, and its tables are those of the committed runs."""
+
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+import tiny
+
+from longdoc import cli
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def commands_of(page):
+    blocks = re.findall(r"```\w*\n(.*?)```", page.read_text(encoding="utf-8"), flags=re.DOTALL)
+    lines = [line for block in blocks for line in block.replace("\\\n", " ").splitlines()]
+    return [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("longdoc ")]
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if page.name != "extending.md"], ids=lambda page: page.name)
+def test_every_documented_command_is_understood(page, capsys):
+    for words in commands_of(page):
+        if words[0] == "run":
+            cli.main([*words, "--cfg", "job"])
+            assert "method:" in capsys.readouterr().out
+        else:
+            assert cli._parser().parse_args(words).action
+
+
+def test_the_commands_for_a_finished_run_work_as_written(train, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name, method in (("cases", "hybrid"), ("fusion", "fusion"), ("robert", "robert"), ("long", "longformer")):
+        train(f"method={method}", "train.epochs=1", output=tmp_path / "runs" / name)
+    shutil.copytree("runs", "multirun/my_sweep")
+    table = pd.DataFrame(tiny.rows(count=6))
+    table.to_csv("checked.csv"), table.to_excel("more.xlsx")
+    Path("new_cases").mkdir()
+    Path("new_cases/one.txt").write_text(tiny.clue("tax"))
+    for page in PAGES:
+        for words in commands_of(page):
+            if words[0] in ("predict", "evaluate", "report", "export"):
+                cli.main(words)
+    written = "labels.csv", "marked.html", "reports/cases/report.html", "arabic-longformer/config.json"
+    assert all(Path(name).stat().st_size for name in written)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
+        target = page.parent / path if path else page
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), flags=re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+
+
+def test_the_tables_are_those_of_the_committed_runs(tmp_path):
+    shutil.copytree(ROOT / "docs", tmp_path / "docs")
+    (tmp_path / "multirun").symlink_to(ROOT / "multirun")
+    subprocess.run([sys.executable, ROOT / "benchmarks" / "tables.py"], cwd=tmp_path, check=True)
+    assert (tmp_path / "docs" / "results.md").read_text("utf-8") == (ROOT / "docs" / "results.md").read_text("utf-8")
