@@ -39,7 +39,8 @@ def test_the_commands_for_a_finished_run_work_as_written(train, tmp_path, monkey
         train(f"method={method}", "train.epochs=1", output=tmp_path / "runs" / name)
     shutil.copytree("runs", "multirun/my_sweep")
     table = pd.DataFrame(tiny.rows(count=6))
-    table.to_csv("checked.csv"), table.to_excel("more.xlsx")
+    table.assign(body=table.text, topic=table.label).to_csv("checked.csv")
+    table.to_excel("more.xlsx")
     Path("new_cases").mkdir()
     Path("new_cases/one.txt").write_text(tiny.clue("tax"))
     for page in PAGES:

@@ -146,6 +146,15 @@ def test_two_processes_train_as_one_and_score_each_document_once(train, tmp_path
         np.testing.assert_allclose(tiny.probabilities(rows), tiny.probabilities(alone), atol=5e-3)
 
 
+@pytest.mark.slow
+def test_two_processes_with_lanes_of_their_own_train_as_one(train, tmp_path, monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "2")
+    encoder = tiny.save_tiny_encoder(tmp_path / "encoder", hidden_dropout_prob=0.0)
+    words = f"encoder.name={encoder}", "method.max_tokens=40", "train.epochs=2", "train.batch_size=8"
+    two, one = (train(*words, "train.calibration=none", f"trainer.devices={n}") / "predictions.jsonl" for n in (2, 1))
+    np.testing.assert_allclose(*(tiny.probabilities(tiny.read_rows(path)) for path in (two, one)), atol=5e-3)
+
+
 def test_submitit_runs_a_sweep_in_its_local_mode(arguments, tmp_path):
     words = arguments("method=linear", "hydra/launcher=submitit_local", "hydra.launcher.timeout_min=9")
     run.main(["-m", *words, f"output={tmp_path / 'a (1)'}"])

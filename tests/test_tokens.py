@@ -109,7 +109,7 @@ def test_overlapping_chunks():
 @pytest.mark.parametrize("processes", [1, 2, 5])
 def test_updates_are_the_same_on_any_number_of_processes(processes):
     def updates(epoch, processes):
-        ranks = [list(Batches(range(23), 4, 7, lambda: epoch, rank, processes)) for rank in range(processes)]
+        ranks = [list(Batches(range(23), 4, 7, None, lambda: epoch, rank, processes)) for rank in range(processes)]
         return [
             sorted(one for batch in step for one in batch.examples if batch.weight) for step in zip(*ranks, strict=True)
         ]
