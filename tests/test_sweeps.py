@@ -138,7 +138,7 @@ def test_two_processes_train_as_one_and_score_each_document_once(train, tmp_path
     folder = train(*words, "trainer.devices=2", rows=table)
     rows = tiny.read_rows(folder / "predictions.jsonl")
     assert [row["id"] for row in rows] == [row["id"] for row in table[:11]]
-    assert tiny.result_of(folder)["hardware"]["devices"] == (1 if "linear" in overrides else 2)
+    assert tiny.result_of(folder)["hardware"]["devices"] == (1 if overrides == "method=linear" else 2)
     again = Classifier.load(folder, device="cpu").predict([row["text"] for row in table[:11]])
     np.testing.assert_allclose(tiny.probabilities(rows), tiny.probabilities(again), atol=1e-5)
     if "tobert" not in overrides:  # its own dropout differs between processes
