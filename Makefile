@@ -22,7 +22,7 @@ install: .venv/installed ## Install longdoc into .venv
 	$(PIP) --editable ".[dev]"
 	touch $@
 
-demo: install ## Compare four methods on a generated corpus, and write a report
+demo: install ## Compare three methods on a generated corpus, and write a report
 	$(BIN)/longdoc run -m experiment=demo
 
 test: .venv/installed-dev ## Lint, types and tests

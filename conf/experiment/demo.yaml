@@ -1,5 +1,5 @@
 # @package _global_
-# What `make demo` runs: the linear floor, truncation, model fusing and hybrid on the generated corpus.
+# What `make demo` runs: the linear floor, truncation and model fusing on the generated corpus.
 defaults:
   - override /dataset: demo
   - override /scale: small
@@ -10,4 +10,4 @@ train:
 hydra:
   sweeper:
     params:
-      method: linear,truncation,fusion,hybrid
+      method: linear,truncation,fusion
