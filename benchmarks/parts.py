@@ -22,7 +22,7 @@ _PREPARE = f"""import sys, time
 sys.path.append({str(Path(__file__).parent)!r})
 from common import corpus_of, job_of, tokenizer_of
 from longdoc.data.datamodule import DocumentDataModule
-from longdoc.errors import as_command
+from longdoc.process import as_command
 job, tokenizer = job_of("dataset=ecthr"), tokenizer_of("minilm")
 with as_command():
     started = time.perf_counter()

@@ -2,7 +2,8 @@
 
 from typing import TYPE_CHECKING, Any
 
-from longdoc.errors import LongdocError, seldom_collecting
+from longdoc.errors import LongdocError
+from longdoc.process import seldom_collecting
 
 if TYPE_CHECKING:
     from longdoc.classifier import Classifier

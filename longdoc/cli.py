@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from longdoc import run
-from longdoc.errors import LongdocError, as_command
+from longdoc.errors import LongdocError
+from longdoc.process import as_command
 
 if TYPE_CHECKING:
     from longdoc.classifier import Classifier

@@ -9,7 +9,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from longdoc.errors import LongdocError, as_command
+from longdoc.errors import LongdocError
+from longdoc.process import as_command
 
 if TYPE_CHECKING:
     from longdoc.config import Composer

@@ -9,7 +9,7 @@ LAYERS = [
     "training results classifier model_folder evidence export",
     "methods",
     "data encoder merging",
-    "settings storage progress errors",
+    "settings storage progress process errors",
 ]
 DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names.split()}
 

@@ -49,7 +49,7 @@ def test_other_cells_stay_as_they_are(cell):
 
 def test_json_lines_are_exact(tmp_path):
     rows = [prediction(id="=a"), prediction("one\u2028two\n😀", [(0, 9, "عمل")])]
-    assert write_predictions(iter(rows), tmp_path / "out.JSONL", CLASSES) == 2
+    write_predictions(iter(rows), tmp_path / "out.JSONL", CLASSES)
     lines = (tmp_path / "out.JSONL").read_text("utf-8").splitlines()
     assert list(map(json.loads, lines)) == [row for row, _ in rows]
     assert "عمل" in lines[0]
@@ -59,7 +59,7 @@ def test_json_lines_are_exact(tmp_path):
 def test_standard_output_is_exact_in_any_locale(monkeypatch, encoding):
     output = io.BytesIO()
     monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(output, encoding, write_through=True))
-    assert write_predictions([prediction()], None, CLASSES) == 1
+    write_predictions([prediction()], None, CLASSES)
     assert json.loads(output.getvalue()) == prediction()[0]
 
 
@@ -147,7 +147,7 @@ def test_an_impossible_output_is_refused_before_any_prediction(tmp_path, name):
 def test_documents_are_not_held_in_memory(tmp_path, suffix):
     rows = (prediction(f"{number}" + "a" * 100_000, [(0, 5, "عمل")]) for number in range(60))
     tracemalloc.start()
-    assert write_predictions(rows, tmp_path / f"out{suffix}", CLASSES) == 60
+    write_predictions(rows, tmp_path / f"out{suffix}", CLASSES)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < 30 * 100_000
+    assert next(rows, None) is None and peak < 30 * 100_000

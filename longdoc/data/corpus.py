@@ -56,6 +56,11 @@ def label_matrix(labels: Sequence[Iterable[str]], classes: Sequence[str]) -> np.
     return matrix
 
 
+def with_no_label(matrix: np.ndarray) -> np.ndarray:
+    """With a last column for the documents that have no class."""
+    return np.column_stack([matrix, ~matrix.any(1)])
+
+
 def _fingerprint(documents: Iterable[Document]) -> str:
     hasher = hashlib.sha256()
     for document in documents:

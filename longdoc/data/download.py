@@ -12,12 +12,12 @@ from urllib.request import urlopen
 from filelock import FileLock
 from tqdm import tqdm
 
+from longdoc.data.readers.tables import TABLE_READERS
 from longdoc.errors import MissingData
 from longdoc.storage import atomic, cache_folder, digest
 
 ARCHIVE_SUFFIXES = (".tar.xz", ".tar.gz", ".tgz", ".zip")
 
-_TABLE_SUFFIXES = (".jsonl", ".json", ".csv", ".tsv", ".xlsx", ".parquet")
 _TIMEOUT_SECONDS = 30
 
 
@@ -54,7 +54,7 @@ def obtain(name: str, url: str | None, *, suffix: str = "", is_sound: Callable[[
 
 def own_copy(name: str, path: str | None, why: str) -> str:
     """Where the user keeps a corpus that cannot be downloaded: at `path`, or else in LONGDOC_DATA."""
-    if found := path or local_copy(name, _TABLE_SUFFIXES):
+    if found := path or local_copy(name, list(TABLE_READERS)):
         return str(found)
     raise MissingData(f"{why} Set dataset.path to your own copy, or keep it in LONGDOC_DATA under the name {name}.")
 

@@ -14,7 +14,7 @@ from transformers import AttentionInterface
 from longdoc.encoder import int8, lanes
 from longdoc.encoder.attention import attend
 from longdoc.encoder.hardware import DTYPES, reuse_freed_memory
-from longdoc.encoder.layers import FAMILIES, first_position, first_token_only, run_layers
+from longdoc.encoder.layers import FAMILIES, first_position, first_token_modules, run_layers
 from longdoc.encoder.pack import Pack, within_budget
 
 _IN_CACHE = 2560  # tokens; a CPU predicts more slowly from larger packs
@@ -100,7 +100,7 @@ class Encoder(nn.Module):
 
     def quantize(self) -> None:
         """For prediction alone, from now on."""
-        int8.quantize(self.model, first_token_only(self.model, self.pooling == "first"))
+        int8.quantize(self.model, first_token_modules(self.model, self.pooling == "first"))
 
     def _pool(self, ids: Tensor, lengths: list[int], generator: torch.Generator | None = None) -> Tensor:
         pack = Pack(lengths, ids.device)

@@ -71,9 +71,8 @@ class Ensemble(Control):
         own = super().document_logits(readings)
         if not self.others:
             return own
-        others = [
-            self.pooled(model(self.sequences(readings)), readings, self.settings.pooling) for model in self.others
-        ]
+        sequences = self.sequences(readings)
+        others = [self.pooled(model(sequences), readings, self.settings.pooling) for model in self.others]
         return torch.stack([pool_logits(one, "mean", self.task.multilabel) for one in torch.stack([own, *others], 1)])
 
     def learn(self, training: Training, train: list[Reading], validation: list[Reading]) -> Tensor:

@@ -7,14 +7,14 @@ import numpy as np
 import torch
 from torchmetrics.functional import classification
 
-from longdoc.data.corpus import Task, label_matrix
+from longdoc.data.corpus import Task, label_matrix, with_no_label
 from longdoc.results import NO_LABEL, metric_title
 
 _MEASURES = {"precision": "precision", "recall": "recall", "f1": "f1_score"}
 
 
 def _columns(labels: np.ndarray, task: Task) -> np.ndarray:
-    return np.column_stack([labels, ~labels.any(1)]) if task.multilabel and task.none_class else labels
+    return with_no_label(labels) if task.multilabel and task.none_class else labels
 
 
 def measure(truth: np.ndarray, predicted: np.ndarray, task: Task, name: str, average: str | None) -> Any:

@@ -20,19 +20,10 @@ Rows = Iterator[tuple[Row, str]]  # each row with its document's text
 _LONGEST_CELL = 32_000  # Excel spills what is past 32,767 characters into new rows
 
 
-def write_predictions(rows: Iterable[tuple[Row, str]], output: Path | None, classes: Sequence[str]) -> int:
-    """Write in the format of `output`'s suffix, or JSON Lines on standard output. Returns the number of rows."""
-    count = 0
-
-    def counted() -> Rows:
-        nonlocal count
-        for row in rows:
-            count += 1
-            yield row
-
+def write_predictions(rows: Iterable[tuple[Row, str]], output: Path | None, classes: Sequence[str]) -> None:
+    """Write in the format of `output`'s suffix, or JSON Lines on standard output."""
     if output is None:
-        _write_json_lines(counted(), sys.stdout, classes)
-        return count
+        return _write_json_lines(iter(rows), sys.stdout, classes)
     if output.suffix.lower() not in _FORMATS:
         raise LongdocError(f"Cannot write {output}: its name must end in {', '.join(_FORMATS)}.")
     if output.is_dir():
@@ -40,14 +31,13 @@ def write_predictions(rows: Iterable[tuple[Row, str]], output: Path | None, clas
     write, encoding = _FORMATS[output.suffix.lower()]
     try:
         with atomic(output) as draft, draft.open("w", encoding=encoding, newline="") as handle:
-            write(counted(), handle, classes)
+            write(iter(rows), handle, classes)
     except OSError as error:
         raise LongdocError(f"{output} was not written: {error}.") from error
-    return count
 
 
 def _write_json_lines(rows: Rows, handle: TextIO, classes: Sequence[str]) -> None:
-    escape_all = (handle.encoding or "utf-8").lower() not in ("utf-8", "utf8")  # a pipe on Windows
+    escape_all = (handle.encoding or "utf-8").lower() not in ("utf-8", "utf8")  # standard output follows the locale
     for row, _ in rows:
         line = json.dumps(row, ensure_ascii=escape_all)
         for line_break in "\x85\u2028\u2029":  # valid in JSON, but many readers split lines at them

@@ -12,8 +12,8 @@ from pytorch_lightning import Callback, Trainer
 from pytorch_lightning.plugins.io import TorchCheckpointIO
 from torch import Tensor
 
-from longdoc.errors import exit_on_sigterm
 from longdoc.methods.base import Quality
+from longdoc.process import exit_on_sigterm
 from longdoc.progress import progress
 from longdoc.storage import atomic, digest
 from longdoc.training import ranks

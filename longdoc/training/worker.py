@@ -8,7 +8,8 @@ import threading
 import time
 from pathlib import Path
 
-from longdoc.errors import LongdocError, as_command
+from longdoc.errors import LongdocError
+from longdoc.process import as_command
 from longdoc.progress import show_notices
 from longdoc.settings import Job
 

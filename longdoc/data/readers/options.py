@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-_ALSO_FLAGS = ("text", "label", "id", "encoding", "separator", "sheet")
+_ALSO_FLAGS = ("text", "label", "id", "encoding", "separator", "sheet", "subset")
 
 
 @dataclass(frozen=True)

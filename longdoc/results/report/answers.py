@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from longdoc.data.corpus import label_matrix, with_no_label
 from longdoc.errors import LongdocError
 from longdoc.results import NO_LABEL
 from longdoc.results.report.runs import Run
@@ -37,10 +38,10 @@ class AnswerKey:
         named = [label for run in runs for label in run.result.task.classes]
         seen = {label for run in runs for row in run.predictions for label in _labels(row.prediction)}
         seen.update(label for _, labels in documents for label in labels)
-        self._columns = {label: column for column, label in enumerate(dict.fromkeys([*named, *sorted(seen)]))}
+        self._labels = list(dict.fromkeys([*named, *sorted(seen)]))
         self._none_class = task.multilabel and task.none_class
         self.multilabel = task.multilabel
-        self.classes = [*self._columns, NO_LABEL] if self._none_class else list(self._columns)
+        self.classes = [*self._labels, NO_LABEL] if self._none_class else self._labels
         self.truth = self._indicators([row.label for row in rows])
         self.bands = _length_bands(np.array([row.words for row in rows]))
 
@@ -61,13 +62,8 @@ class AnswerKey:
         return self.truth.T @ np.mean(seeds, axis=0)
 
     def _indicators(self, answers: Sequence[str | list[str]]) -> np.ndarray:
-        table = np.zeros((len(answers), len(self.classes)), dtype=bool)
-        for row, answer in enumerate(answers):
-            for label in _labels(answer):
-                table[row, self._columns[label]] = True
-        if self._none_class:
-            table[:, -1] = ~table.any(axis=1)
-        return table
+        table = label_matrix([_labels(answer) for answer in answers], self._labels)
+        return with_no_label(table) if self._none_class else table
 
 
 def _labels(answer: str | list[str]) -> list[str]:
