@@ -9,6 +9,7 @@ from functools import cache
 from pathlib import Path
 from statistics import fmean
 
+import numpy as np
 from reference import DATASETS, REFERENCE
 
 from longdoc.config import Composer
@@ -17,7 +18,7 @@ from longdoc.results.report.comparison import Comparison, Row, compare
 from longdoc.results.report.runs import Run, find_runs
 from longdoc.results.report.tables import markdown_table
 from longdoc.results.report.wording import duration
-from longdoc.results.statistics import difference_interval
+from longdoc.results.statistics import Scores, difference_interval
 
 DOCS = Path("docs")
 
@@ -53,10 +54,10 @@ def points(score: float, sign: str = "") -> str:
     return f"{100 * score:{sign}.1f}"
 
 
-def paired(row: Row, baseline: Row | None) -> str:
-    if baseline is None or row is baseline:
+def paired(scores: Scores | None, baseline: Scores | None) -> str:
+    if scores is None or baseline is None or scores is baseline:
         return ""
-    interval = difference_interval(row.scores, baseline.scores, 0.05, comparisons=1, candidates=1)
+    interval = difference_interval(scores, baseline, 0.05, comparisons=1, candidates=1)
     return f"{points(interval.estimate, '+')} ({points(interval.low, '+')} to {points(interval.high, '+')})"
 
 
@@ -80,19 +81,30 @@ def study(folder: str, names: tuple[str, ...], baseline: str, ranked: bool = Fal
         row = rows[name]
         searched = f" ({row.search[0].searched})" if len(row.search) > 1 else ""
         spread = "" if row.scores.spread is None else f" ± {points(row.scores.spread)}"
-        scores = points(row.validation), points(row.scores.mean) + spread, paired(row, rows.get(baseline))
+        difference = paired(row.scores, rows[baseline].scores if baseline in rows else None)
+        scores = points(row.validation), points(row.scores.mean) + spread, difference
         costs = duration(row.cost.train_seconds), duration(row.cost.predict_seconds)
         cells.append([f"{place}. " * ranked + name + searched, str(len(row.runs)), *scores, *costs])
     lacking = ", ".join(f"`{name}`" for name in names if name not in rows)
     return f"{conditions(list(rows.values()))}\n\n{markdown_table(cells)}" + f"\n\nNot run: {lacking}." * bool(lacking)
 
 
+def averaged(rows: Sequence[Row]) -> Scores:
+    """The mean over data sets, with the documents of each resampled."""
+    scores = [row.scores for row in rows]
+    resampled = np.mean([one.resampled for one in scores], axis=0)
+    return Scores(np.array([fmean(one.mean for one in scores)]), resampled, sum(one.documents for one in scores))
+
+
 def overview(names: tuple[str, ...]) -> str:
-    tables, cells = [rows_of(dataset, names) for dataset in DATASETS], [["Method", *DATASETS, "Mean"]]
+    tables = [rows_of(dataset, names) for dataset in DATASETS]
+    complete = [name for name in names if all(name in rows for rows in tables)]
+    means = {name: averaged([rows[name] for rows in tables]) for name in complete}
+    cells = [["Method", *DATASETS, "Mean", "Difference from hybrid"]]
     for name in names:
-        scores = [rows[name].scores.mean if name in rows else None for rows in tables]
-        mean = "" if None in scores else points(fmean(scores))
-        cells.append([name, *("not run" if score is None else points(score) for score in scores), mean])
+        scores = [points(rows[name].scores.mean) if name in rows else "not run" for rows in tables]
+        mean = points(means[name].mean) if name in means else ""
+        cells.append([name, *scores, mean, paired(means.get(name), means.get("hybrid"))])
     return markdown_table(cells)
 
 
@@ -114,6 +126,7 @@ def linear_floor() -> str:
 
 TABLES = {
     "overview": lambda: overview(names_in("compare")),
+    "hybrid_overview": lambda: overview(names_in("hybrid_study")),
     "methods": lambda: "\n\n".join(map(methods, DATASETS)),
     "hybrid": lambda: "\n\n".join(study(one, (*names_in("hybrid_study"), "hf_trainer"), "hybrid") for one in DATASETS),
     "fusion": lambda: study("newsgroups", names_in("fusion_study"), "truncation"),

@@ -12,6 +12,8 @@ from longdoc import Classifier
 from longdoc.data.batching import Reading, inclusion_chances, sample_chunks
 from longdoc.encoder.loading import pretrained_model
 from longdoc.methods.decision import blend_weights
+from longdoc.training import estimate
+from longdoc.training.stages import schedule
 
 SHORT_CHUNKS = "method=hybrid", "method.max_tokens=32"
 
@@ -80,6 +82,13 @@ def test_without_fine_tuning_the_encoder_stays_as_it_was(train, tiny_encoder):
     saved = Classifier.load(folder, device="cpu").model.method.encoder.model
     torch.testing.assert_close(saved.state_dict(), pretrained_model(str(tiny_encoder)).state_dict())
     assert tiny.result_of(folder)["test"]["macro_f1"] > 0.9
+
+
+def test_the_estimate_of_the_time_counts_the_epochs_that_a_small_corpus_gets(train, monkeypatch):
+    planned = []
+    monkeypatch.setattr(estimate, "schedule", lambda *given: planned.append(schedule(*given)) or planned[-1])
+    folder = train(*SHORT_CHUNKS, "train.epochs=null", "train.min_updates=55", "train.patience=null")
+    assert planned[0][0] == tiny.result_of(folder)["stages"]["main"]["epochs"] == 5
 
 
 def test_a_ruined_fine_tuning_falls_back_on_the_frozen_model(train):

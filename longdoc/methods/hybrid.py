@@ -31,6 +31,8 @@ def places(readings: Sequence[Reading]) -> Tensor:
 
 
 class Hybrid(WithLinear):
+    learns_by_document = True
+
     class Settings(BlendSettings):
         max_tokens: Annotated[int, Field(ge=8)]
         sampled_chunks: PositiveInt | None
@@ -87,8 +89,11 @@ class Hybrid(WithLinear):
         ]
         rates = self.rates(training.job)
         stage = Stage("main", examples, self.document_logits, validation, self.document_logits, rates)
-        stage.rates = [*rates, (self.attention, rates[-1][1])]
         return training.run(replace(stage, keep_start=True, start_logits=logits, shared=True, sample=sample_chunks))
+
+    def rates(self, job: Job) -> list[tuple[nn.Module, float]]:
+        encoder, (head, head_rate) = super().rates(job)
+        return [encoder, (head, head_rate), (self.attention, head_rate)]
 
     def _chances(self, attention: np.ndarray) -> np.ndarray:
         weights = (1 - _EXPLORING) * attention + _EXPLORING / len(attention)

@@ -51,6 +51,7 @@ class EncoderMethod(Method):
 
     Settings: ClassVar[type[Section]] = InputSettings
     batch_size: ClassVar[int] = 16
+    learns_by_document: ClassVar[bool] = False  # an example is a document, and not one of its chunks
     optimization: Optimization
 
     def __init__(self, settings: Any, task: Task, encoder: Encoder, tokenizer: Tokenizer) -> None:

@@ -25,7 +25,7 @@ def announce_cpu_time(job: Job, corpus: Corpus, method: EncoderMethod, processes
         return sum(map(method.tokens_per_epoch, texts)) * len(documents) / len(sample)
 
     train = tokens(corpus.train)
-    examples = max(len(corpus.train), round(train / method.room))
+    examples = max(len(corpus.train), 0 if method.learns_by_document else round(train / method.room))
     epochs, _ = schedule(examples, method.batch_size, job.trainer.get("max_epochs") or job.train.epochs, job.train)
     forward_passes = epochs * (3 * train + tokens(corpus.validation)) + tokens(corpus.test)
     weights = sum(module.weight.numel() for module in method.encoder.modules() if isinstance(module, nn.Linear))
