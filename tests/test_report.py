@@ -2,14 +2,17 @@ import csv
 import json
 import re
 import shutil
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
+from scipy.spatial.distance import pdist
 from sklearn.metrics import confusion_matrix, f1_score
 from sklearn.preprocessing import MultiLabelBinarizer
 
 from longdoc.errors import LongdocError
 from longdoc.results.report import build_report, write_report
+from longdoc.results.report.plots import cost_plot
 
 CLASSES = ["tax", "labour", "housing"]
 ARABIC = "قانون العمل"
@@ -356,3 +359,17 @@ def test_the_page_in_a_browser(tmp_path):
         page.set_viewport_size({"width": 390, "height": 800})
         assert page.evaluate("document.documentElement.scrollWidth") <= 390
         browser.close()
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_plot_shows_the_number_of_every_method_however_alike_they_are(tmp_path, seed):
+    accuracies = [0.8, 0.8, *np.random.default_rng(seed).uniform(0.78, 0.82, 7)]
+    for place, accuracy in enumerate(accuracies):
+        write_run(tmp_path, f"method{place}", accuracy=accuracy)
+    (comparison,) = build_report([tmp_path]).comparisons
+    plot = ElementTree.fromstring(cost_plot(comparison, "train_seconds", comparison.hardware[0]).svg)
+    badges = [text for text in plot.findall(".//{*}text") if "#ffffff" in text.get("style")]
+    places = np.array([[float(badge.get(axis)) for axis in "xy"] for badge in badges])
+    assert sorted(badge.text for badge in badges) == list("123456789")
+    assert pdist(places).min() > 10
+    assert ((places > 0) & (places < [float(size) for size in plot.get("viewBox").split()[2:]])).all()
