@@ -15,6 +15,7 @@ REFERENCE = Path("multirun/reference")
 DATASETS = ("newsgroups", "ecthr", "ecthr_articles", "arabic_news")
 SMALL = "scale=small train.epochs=3"  # 3 is the default here too; saying so lets the studies share their runs
 POSTS = "scale=small scale.train=400 scale.validation=100 scale.test=500 scale.max_words=80 train.epochs=2"
+OPENINGS = "scale=small scale.train=400 scale.validation=200 scale.test=200 scale.max_words=60 train.epochs=2"
 
 # Each study's overrides, its data sets, and a folder where it does not use the data set's own.
 STUDIES = {
@@ -22,7 +23,7 @@ STUDIES = {
     "fusion": (f"experiment=fusion_study {SMALL}", ["newsgroups"], None),
     "methods": (f"experiment=compare seed=1 {SMALL}", DATASETS, None),
     "seeds": (f"experiment=compare {SMALL}", ["ecthr"], None),
-    "rates": (f"experiment=compare seed=1 train.lr=5e-5,2e-4 {SMALL}", ["ecthr_articles"], None),
+    "rates": (f"experiment=compare seed=1 train.lr=5e-5,1e-4,2e-4 {OPENINGS}", ["newsgroups"], "rates"),
     "trainer": (f"method=hf_trainer {SMALL}", DATASETS, None),
     "characters": (f"experiment=characters {POSTS}", ["newsgroups"], "characters"),
     "dropout": (f"encoder.attention_dropout=0.0,0.1 seed=1,2,3 {POSTS}", ["newsgroups"], "dropout"),

@@ -119,6 +119,21 @@ def methods(dataset: str) -> str:
     return f"{table}\n\n![Test macro F1 against training time, numbered as in the table](plots/{path.name})"
 
 
+def rate_search() -> str:
+    rows = rows_of("rates", names_in("compare"))
+    if not rows:
+        return "`rates` has not been run."
+    tried = {
+        name: {one.runs[0].settings.get("train.lr"): one.validation for one in row.search} for name, row in rows.items()
+    }
+    rates = sorted({rate for validation in tried.values() for rate in validation if rate})
+    cells = [["Method", *(f"Validation at {rate:g}" for rate in rates), "Test at its best", "Difference from hybrid"]]
+    for name, row in rows.items():
+        validation = [points(tried[name][rate]) if rate in tried[name] else "" for rate in rates]
+        cells.append([name, *validation, points(row.scores.mean), paired(row.scores, rows["hybrid"].scores)])
+    return f"{conditions(list(rows.values()))}\n\n{markdown_table(cells)}"
+
+
 def linear_floor() -> str:
     scores = {run.result.dataset: points(run.result.test.macro_f1) for run in runs_in("linear")}
     return markdown_table([list(DATASETS), [scores.get(dataset, "not run") for dataset in DATASETS]])
@@ -131,6 +146,7 @@ TABLES = {
     "hybrid": lambda: "\n\n".join(study(one, (*names_in("hybrid_study"), "hf_trainer"), "hybrid") for one in DATASETS),
     "fusion": lambda: study("newsgroups", names_in("fusion_study"), "truncation"),
     "characters": lambda: study("characters", ("truncation", "fusion", "fusion_of_characters"), "fusion"),
+    "rates": rate_search,
     "linear": linear_floor,
 }
 
