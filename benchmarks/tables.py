@@ -41,6 +41,8 @@ def runs_in(folder: str) -> list[Run]:
 @cache
 def compared(folder: str, names: tuple[str, ...]) -> Comparison | None:
     runs = [run for run in runs_in(folder) if name_of(run.result.method, run.result.fusion) in names]
+    if names != names_in("compare"):  # a variant has one seed, and is set against the run with the same seed
+        runs = [run for run in runs if run.result.settings.get("seed", 1) == 1]
     return compare(folder, runs, margin=0.02, level=0.05) if runs else None
 
 
