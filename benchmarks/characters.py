@@ -5,12 +5,12 @@ from typing import Self
 import tokenizers
 from tokenizers import pre_tokenizers
 
+from longdoc.config.settings import Job
 from longdoc.data.batching import Chunk
 from longdoc.data.chunking import even
 from longdoc.data.corpus import Task
 from longdoc.data.tokens import TokenizedText, Tokenizer
 from longdoc.methods.fusion import Fusion
-from longdoc.settings import Job
 
 
 class FusionOfCharacters(Fusion):

@@ -10,13 +10,13 @@ from typing import Any
 import torch
 import yaml
 
-from longdoc.config import Composer
+from longdoc.config.composer import Composer
+from longdoc.config.settings import Job
 from longdoc.data.corpus import Document
 from longdoc.data.loading import load_corpus
 from longdoc.data.tokens import Tokenizer
 from longdoc.encoder.loading import pretrained_tokenizer
-from longdoc.settings import Job
-from longdoc.training.job import corpus_of
+from longdoc.sweeps.job import corpus_of
 
 Figures = dict[str, Any]
 

@@ -10,14 +10,14 @@ import torch
 import transformers
 from common import job_of, timed
 
-from longdoc.classifier import Classifier
 from longdoc.data.corpus import Corpus, Document, Task
 from longdoc.encoder import int8
 from longdoc.encoder.hardware import DTYPES, default_device
 from longdoc.encoder.loading import pretrained_model
 from longdoc.encoder.longformer import convert
+from longdoc.inference.classifier import Classifier
+from longdoc.inference.model_folder import SavedModel
 from longdoc.methods.base import configured_method
-from longdoc.model_folder import SavedModel
 from longdoc.training.placement import Placement
 from longdoc.training.stages import StageRunner
 from longdoc.training.tracking import Tracker

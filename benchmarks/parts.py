@@ -15,7 +15,7 @@ from longdoc.data.corpus import Task
 from longdoc.encoder.hardware import default_device, native_precisions
 from longdoc.encoder.loading import pretrained_tokenizer
 from longdoc.methods.key_sentence import KeySentence
-from longdoc.training.job import corpus_of
+from longdoc.sweeps.job import corpus_of
 
 # From the data set's settings to token ids that a method can read, as `longdoc run` does it.
 _PREPARE = f"""import sys, time

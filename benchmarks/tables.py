@@ -12,7 +12,7 @@ from statistics import fmean
 import numpy as np
 from reference import DATASETS, REFERENCE
 
-from longdoc.config import Composer
+from longdoc.config.composer import Composer
 from longdoc.results.report import plots
 from longdoc.results.report.comparison import Comparison, Row, compare
 from longdoc.results.report.runs import Run, find_runs

@@ -10,11 +10,11 @@ import torch
 import transformers
 from contestants import sorted_rows, tuned_trainer
 
+from longdoc.config.settings import Job
 from longdoc.data.corpus import Task
 from longdoc.encoder.hardware import default_device, native_precisions
 from longdoc.methods.base import Assets, Method, Scores, Training
 from longdoc.methods.neural import default_rate
-from longdoc.settings import Job
 from longdoc.training.stages import schedule
 
 MAX_TOKENS = 512

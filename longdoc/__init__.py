@@ -6,7 +6,7 @@ from longdoc.errors import LongdocError
 from longdoc.process import seldom_collecting
 
 if TYPE_CHECKING:
-    from longdoc.classifier import Classifier
+    from longdoc.inference.classifier import Classifier
 
 __all__ = ["Classifier", "LongdocError"]
 
@@ -15,7 +15,7 @@ def __getattr__(name: str) -> Any:
     # Imported on first use, so that `longdoc --help` does not wait for torch.
     if name == "Classifier":
         with seldom_collecting():
-            from longdoc.classifier import Classifier
+            from longdoc.inference.classifier import Classifier
 
         return Classifier
     raise AttributeError(name)

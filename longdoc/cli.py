@@ -14,8 +14,8 @@ from longdoc.errors import LongdocError
 from longdoc.process import as_command
 
 if TYPE_CHECKING:
-    from longdoc.classifier import Classifier
     from longdoc.data.corpus import Document
+    from longdoc.inference.classifier import Classifier
 
 _COLUMN_OPTIONS = {
     "text": "the column of texts (default: text)",
@@ -97,7 +97,7 @@ def _classifier(options: argparse.Namespace) -> "Classifier":
     if options.output and options.output.exists() and any(map(options.output.samefile, sources)):
         raise LongdocError(f"{options.output} is an input. Choose another --output.")
 
-    from longdoc.classifier import Classifier
+    from longdoc.inference.classifier import Classifier
 
     if options.plugin:
         sys.path.append(str(Path.cwd()))
@@ -160,11 +160,11 @@ def _report(options: argparse.Namespace) -> None:
 def _audit(options: argparse.Namespace) -> None:
     from dataclasses import asdict
 
-    from longdoc.config import Composer
+    from longdoc.config.composer import Composer
+    from longdoc.config.settings import Job
     from longdoc.data.audit import audit, format_audit
     from longdoc.data.loading import load_corpus
     from longdoc.encoder.loading import token_counter
-    from longdoc.settings import Job
 
     composer, source = Composer(options.config_dir), options.source
     if source in composer.loader.get_group_options("dataset"):
@@ -179,7 +179,7 @@ def _audit(options: argparse.Namespace) -> None:
 
 
 def _export(options: argparse.Namespace) -> None:
-    from longdoc.export import export_encoder
+    from longdoc.inference.export import export_encoder
 
     export_encoder(options.run, options.folder)
     print(f"Wrote {options.folder}")

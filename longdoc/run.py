@@ -13,8 +13,8 @@ from longdoc.errors import LongdocError
 from longdoc.process import as_command
 
 if TYPE_CHECKING:
-    from longdoc.config import Composer
-    from longdoc.planning import Plan
+    from longdoc.config.composer import Composer
+    from longdoc.sweeps.planning import Plan
 
 logger = logging.getLogger("longdoc.run")
 
@@ -47,9 +47,9 @@ def _run(options: argparse.Namespace) -> None:
     # Imports come as they are needed, so that a mistake is refused before the seconds that torch takes to load.
     import yaml
 
-    from longdoc.config import Composer
+    from longdoc.config.composer import Composer
+    from longdoc.config.settings import Job
     from longdoc.progress import show_notices
-    from longdoc.settings import Job
 
     show_notices()
     composer = Composer(options.config_dir)
@@ -63,7 +63,7 @@ def _run(options: argparse.Namespace) -> None:
     output = points[0].settings["output"] or Path("multirun" if sweeping else "runs", moment)
     jobs = [Job.checked(point.settings | {"output": output}) for point in points]
 
-    from longdoc.planning import plan
+    from longdoc.sweeps.planning import plan
     from longdoc.training.placement import Placement
 
     for job in () if on_cluster else jobs:  # a cluster's login node may have no GPU
@@ -76,8 +76,8 @@ def _run(options: argparse.Namespace) -> None:
 
 
 def _single(planned: "Plan") -> None:
-    from longdoc.training.job import format_result, run_job
-    from longdoc.training.launcher import run_jobs
+    from longdoc.sweeps.job import format_result, run_job
+    from longdoc.sweeps.launcher import run_jobs
 
     run = planned.runs[0]
     if run.job.trainer["devices"] == 1:
@@ -88,10 +88,10 @@ def _single(planned: "Plan") -> None:
 
 
 def _sweep(planned: "Plan", cluster: "Composer | None", arguments: Sequence[str]) -> None:
-    from longdoc.cluster import submit
-    from longdoc.planning import SHARED_STAGES
     from longdoc.results.report import write_report
-    from longdoc.training.launcher import run_jobs
+    from longdoc.sweeps.cluster import submit
+    from longdoc.sweeps.launcher import run_jobs
+    from longdoc.sweeps.planning import SHARED_STAGES
 
     folder, unfinished = planned.output, [run for run in planned.runs if not run.result()]
     done = len(planned.runs) - len(unfinished)

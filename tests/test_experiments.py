@@ -9,12 +9,12 @@ import tiny
 import yaml
 
 from longdoc import Classifier, run
-from longdoc.config import CONF, Composer
+from longdoc.config.composer import CONF, Composer
+from longdoc.config.settings import Job, dotted
 from longdoc.methods.base import configured_method
 from longdoc.methods.merge_rules import RULES
-from longdoc.settings import Job, dotted
-from longdoc.training import launcher
-from longdoc.training.job import corpus_of, run_job
+from longdoc.sweeps import launcher
+from longdoc.sweeps.job import corpus_of, run_job
 
 
 def jobs_of(*overrides):

@@ -4,8 +4,9 @@ from dataclasses import replace
 
 import pytest
 
+from longdoc.data.cleaning import label_key
 from longdoc.data.corpus import Document
-from longdoc.data.loading import label_key, load_corpus
+from longdoc.data.loading import load_corpus
 from longdoc.errors import LongdocError
 
 TARGET = f"{__name__}.given"

@@ -13,7 +13,7 @@ import tiny
 from longdoc import Classifier, LongdocError, cli
 from longdoc.data.corpus import Document
 from longdoc.data.text import MAX_CHARACTERS
-from longdoc.evidence import Passages
+from longdoc.inference.evidence import Passages
 
 
 @pytest.fixture(scope="module")

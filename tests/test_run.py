@@ -7,10 +7,10 @@ import torch
 import yaml
 
 from longdoc import Classifier, run
-from longdoc.config import Composer
+from longdoc.config.composer import Composer
+from longdoc.config.settings import Job
 from longdoc.methods.base import Quality
 from longdoc.methods.neural import EncoderMethod
-from longdoc.settings import Job
 from longdoc.training.stages import StageRunner
 
 

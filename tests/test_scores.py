@@ -5,14 +5,14 @@ from scipy import special
 from sklearn import metrics as reference
 from sklearn.linear_model import LogisticRegression
 
-from longdoc.config import Composer
+from longdoc.config.composer import Composer
+from longdoc.config.settings import TrainSettings
 from longdoc.data.corpus import Task
 from longdoc.methods import selection
 from longdoc.methods.decision import Decision
 from longdoc.methods.pooling import pool_logits
 from longdoc.methods.probe import linear_probe
 from longdoc.results import metrics
-from longdoc.settings import TrainSettings
 from longdoc.training.stages import schedule
 
 DEFAULTS = TrainSettings.checked(Composer().grid([], sweeping=False)[0].settings["train"])

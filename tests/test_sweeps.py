@@ -13,9 +13,9 @@ import pytest
 import tiny
 
 from longdoc import Classifier, run
-from longdoc.config import Composer
+from longdoc.config.composer import Composer
 from longdoc.methods.merge_rules import RULES
-from longdoc.training import launcher
+from longdoc.sweeps import launcher
 
 COMMAND = [sys.executable, "-m", "longdoc.run"]
 # Stands in for a job: it notes its GPUs and its time, and crashes if its seed is 2.

@@ -2,21 +2,17 @@
 
 import inspect
 import pkgutil
-import re
 import unicodedata
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import replace
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator, validate_call
 
+from longdoc.data.cleaning import Note, cleaned, natural_key, some
 from longdoc.data.corpus import SPLITS, Corpus, Document, Task
 from longdoc.data.splits import split_documents, subset
-from longdoc.data.text import checked_text
 from longdoc.errors import LongdocError, invalid_settings
-
-Note = Callable[[str], None]  # a loader with a parameter called `note` is given one, to add to Corpus.notes
 
 
 class DatasetSettings(BaseModel):
@@ -54,8 +50,7 @@ def load_corpus(
     multilabel = settings.multilabel or any(d.listed or len(d.labels or ()) > 1 for d in documents)
     if settings.none_class and not multilabel:
         raise LongdocError("dataset.none_class=true cannot work: it is for multi-label data.")
-    documents = _usable(documents, multilabel, notes.append)
-    documents = _with_unique_ids(_with_merged_spellings(documents, notes.append), notes.append)
+    documents = cleaned(documents, multilabel, notes.append)
     classes = tuple(sorted(_classes(documents), key=natural_key))
     if len(classes) < 2:
         found = f"only the class {classes[0]}" if classes else "no document with both a text and a label"
@@ -80,22 +75,6 @@ def load_corpus(
     return Corpus(settings.name, task, splits["train"], splits["validation"], splits["test"], notes)
 
 
-def label_key(label: str) -> str:
-    """Equal for spellings of one label: those that differ only in case, outer spaces or Unicode composition."""
-    return unicodedata.normalize("NFC", label.strip().casefold())
-
-
-def natural_key(name: str) -> tuple[list[str | float], str]:
-    """Sorts the numbers in names by value: 1, 5, 10."""
-    parts = re.split(r"((?:^-)?\d+(?:\.\d+)?)", name.casefold())
-    return [float(part) if index % 2 else part for index, part in enumerate(parts)], name
-
-
-def some(names: Sequence[str], most: int = 5) -> str:
-    """The first few names, for a message."""
-    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
-
-
 def _call_loader(settings: DatasetSettings, note: Note) -> Iterable[Document]:
     try:
         loader = pkgutil.resolve_name(settings.target)
@@ -109,49 +88,6 @@ def _call_loader(settings: DatasetSettings, note: Note) -> Iterable[Document]:
     shared = {"multilabel": settings.multilabel, "split_seed": settings.split_seed, "note": note}
     checked = validate_call(config=ConfigDict(coerce_numbers_to_str=True, arbitrary_types_allowed=True))(loader)
     return checked(**own | {key: value for key, value in shared.items() if key in parameters})
-
-
-def _usable(documents: Iterable[Document], multilabel: bool, note: Note) -> list[Document]:
-    usable = []
-    left_out = defaultdict(list)
-    for document in documents:
-        if document.split not in (None, *SPLITS):
-            raise LongdocError(f"Document {document.id} has the split {document.split}. Use {', '.join(SPLITS)}.")
-        labels = tuple(label for label in document.labels or () if label.strip())
-        if not document.text or document.text.isspace():
-            left_out["text"].append(document.id)
-        elif document.labels is None or not (labels or multilabel):
-            left_out["label"].append(document.id)
-        else:
-            usable.append(replace(document, labels=labels, text=checked_text(document.text, f"Document {document.id}")))
-    for lacking, ids in left_out.items():
-        note(f"Documents left out because they have no {lacking}: {len(ids):,} ({some(ids)}).")
-    return usable
-
-
-def _with_merged_spellings(documents: list[Document], note: Note) -> list[Document]:
-    spellings = defaultdict(list)
-    for label, _ in Counter(label for document in documents for label in document.labels or ()).most_common():
-        spellings[label_key(label)].append(label)
-    names = {label: variants[0].strip() for variants in spellings.values() for label in variants}
-    if merged := [f"{label!r} as {name!r}" for label, name in names.items() if label != name]:
-        note(f"Labels that differ only in case or outer spaces were merged. Read {some(merged, 10)}.")
-    return [replace(d, labels=tuple(dict.fromkeys(names[label] for label in d.labels or ()))) for d in documents]
-
-
-def _with_unique_ids(documents: list[Document], note: Note) -> list[Document]:
-    taken = {document.id for document in documents}
-    seen: Counter[str] = Counter()
-    unique = []
-    for document in documents:
-        seen[document.id] += 1
-        while seen[document.id] > 1 and f"{document.id}#{seen[document.id]}" in taken:
-            seen[document.id] += 1
-        number = seen[document.id]
-        unique.append(document if number == 1 else replace(document, id=f"{document.id}#{number}"))
-    if repeated := [name for name, count in seen.items() if count > 1]:
-        note(f"Ids that occur more than once: {some(repeated)}. Later documents have #2, #3 and so on added to theirs.")
-    return unique
 
 
 def _classes(documents: Iterable[Document]) -> set[str]:

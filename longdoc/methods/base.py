@@ -9,12 +9,12 @@ import torch
 from pytorch_lightning import LightningModule
 from torch import Tensor, nn
 
+from longdoc.config.settings import Job, Section
 from longdoc.data.batching import Reading, Sampler
 from longdoc.data.corpus import Task
 from longdoc.data.datamodule import DocumentDataModule
 from longdoc.data.text import Span
 from longdoc.errors import LongdocError
-from longdoc.settings import Job, Section
 
 Logits = Callable[[Sequence[Reading]], Tensor]  # one row for each reading
 Assets = dict[str, str]  # the text files of a saved model, by name

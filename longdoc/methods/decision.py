@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from scipy import optimize, special
 
-from longdoc.settings import ProperShare, Section, TrainSettings
+from longdoc.config.settings import ProperShare, Section, TrainSettings
 
 _SCALES = (0.05, 50.0)  # a larger scale would only magnify rounding noise
 _THRESHOLDS = np.array(sorted(np.arange(1, 40) / 40, key=lambda threshold: abs(threshold - 0.5)))

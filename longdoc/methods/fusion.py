@@ -8,6 +8,7 @@ import numpy as np
 from pydantic import Field, NonNegativeInt, PositiveInt
 from torch import Tensor
 
+from longdoc.config.settings import Job, ProperShare
 from longdoc.data.batching import Chunk, Reading, stratified_share
 from longdoc.data.chunking import parts_in_chunks
 from longdoc.data.text import word_starts
@@ -16,7 +17,6 @@ from longdoc.merging import Weights
 from longdoc.methods.base import Training
 from longdoc.methods.merge_rules import SubModels, configured_rule
 from longdoc.methods.neural import EncoderMethod, InputSettings
-from longdoc.settings import Job, ProperShare
 
 _LEFT_OUT = {"all": (), "encoder": ("head.",), "hidden": ("head.", "encoder.model.embeddings.")}
 

@@ -9,6 +9,7 @@ import torch
 from pydantic import PositiveInt, model_validator
 from torch import Tensor, nn
 
+from longdoc.config.settings import Job
 from longdoc.data.batching import Reading
 from longdoc.data.corpus import Task
 from longdoc.data.tokens import Tokenizer
@@ -17,7 +18,6 @@ from longdoc.errors import LongdocError
 from longdoc.methods.base import Training
 from longdoc.methods.fusion import Fusion
 from longdoc.methods.pooling import pool_logits
-from longdoc.settings import Job
 
 
 class Control(Fusion):

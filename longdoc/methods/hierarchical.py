@@ -7,6 +7,7 @@ from typing import Annotated, Any, ClassVar
 from pydantic import Field, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
+from longdoc.config.settings import Job, Section
 from longdoc.data.batching import Chunk, Reading
 from longdoc.data.chunking import overlapping
 from longdoc.data.corpus import Task
@@ -14,7 +15,6 @@ from longdoc.data.tokens import TokenizedText, Tokenizer
 from longdoc.encoder.engine import Encoder
 from longdoc.methods.base import Stage, Training
 from longdoc.methods.neural import EncoderMethod
-from longdoc.settings import Job, Section
 
 
 class HierarchySettings(Section):

@@ -9,6 +9,7 @@ import torch
 from pydantic import Field, PositiveInt
 from torch import Tensor, nn
 
+from longdoc.config.settings import Job
 from longdoc.data.batching import Chunk, Reading, inclusion_chances, sample_chunks
 from longdoc.data.chunking import capped
 from longdoc.data.corpus import Task
@@ -18,7 +19,6 @@ from longdoc.encoder.pack import Pack
 from longdoc.methods.base import Stage, Training
 from longdoc.methods.probe import linear_probe
 from longdoc.methods.with_linear import BlendSettings, WithLinear
-from longdoc.settings import Job
 
 _EXPLORING = 0.3  # the share of a sample that ignores attention, so that no chunk is left out for good
 _PLACE_PENALTY = 3.0  # a place must clearly matter before attention leans to it

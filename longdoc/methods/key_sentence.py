@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from pydantic import PositiveInt, model_validator
 
+from longdoc.config.settings import Job, Share
 from longdoc.data.batching import Chunk
 from longdoc.data.chunking import joined
 from longdoc.data.corpus import Task
@@ -19,7 +20,6 @@ from longdoc.encoder.engine import Encoder
 from longdoc.methods import selection
 from longdoc.methods.base import Training
 from longdoc.methods.neural import EncoderMethod, InputSettings
-from longdoc.settings import Job, Share
 
 
 class KeySentence(EncoderMethod):

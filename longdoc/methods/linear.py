@@ -16,11 +16,11 @@ from sklearn.preprocessing import normalize
 from sklearn.svm import LinearSVC
 from torch import Tensor
 
+from longdoc.config.settings import Job, Section, TrainSettings
 from longdoc.data.corpus import Task
 from longdoc.data.text import first_words, strip_arabic_marks
 from longdoc.errors import LongdocError
 from longdoc.methods.base import Assets, Method, Scores, Training
-from longdoc.settings import Job, Section, TrainSettings
 
 _WORD = r"[\u3040-\u30ff\u3400-\u9fff]|[^\W\u3040-\u30ff\u3400-\u9fff]+"  # Chinese and Japanese go by character
 _OPENING_WEIGHT = 0.5  # beside 1 for the whole text

@@ -4,12 +4,12 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
+from longdoc.config.settings import Job, Section
 from longdoc.data.batching import Chunk
 from longdoc.data.tokens import TokenizedText
 from longdoc.encoder import longformer
 from longdoc.encoder.loading import pretrained_config, pretrained_tokenizer
 from longdoc.methods.neural import EncoderMethod
-from longdoc.settings import Job, Section
 
 
 class Longformer(EncoderMethod):

@@ -10,12 +10,12 @@ from pydantic import Field, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
 from longdoc import merging
+from longdoc.config.settings import Section, Share
 from longdoc.data.batching import Reading
 from longdoc.errors import LongdocError
 from longdoc.merging import Weights
 from longdoc.methods.base import Training
 from longdoc.methods.neural import EncoderMethod
-from longdoc.settings import Section, Share
 
 
 @dataclass

@@ -12,6 +12,7 @@ from pydantic import Field
 from torch import Tensor, nn
 from torch.nn import functional
 
+from longdoc.config.settings import Job, Section
 from longdoc.data.batching import Batch, Chunk, Reading
 from longdoc.data.chunking import total_length
 from longdoc.data.corpus import Task
@@ -23,7 +24,6 @@ from longdoc.errors import LongdocError
 from longdoc.methods.base import Assets, Method, Scores, Stage, Training
 from longdoc.methods.pooling import pool_logits
 from longdoc.methods.probe import linear_probe
-from longdoc.settings import Job, Section
 
 
 class InputSettings(Section):

@@ -2,10 +2,10 @@
 
 from typing import Any, Literal
 
+from longdoc.config.settings import Job
 from longdoc.data.batching import Chunk
 from longdoc.data.tokens import TokenizedText
 from longdoc.methods.neural import EncoderMethod, InputSettings
-from longdoc.settings import Job
 
 
 class Truncation(EncoderMethod):

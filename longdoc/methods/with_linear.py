@@ -7,6 +7,7 @@ import torch
 from pydantic import PositiveInt
 from torch import Tensor
 
+from longdoc.config.settings import Section
 from longdoc.data.corpus import Task
 from longdoc.data.tokens import Tokenizer
 from longdoc.encoder.engine import Encoder
@@ -15,7 +16,6 @@ from longdoc.methods.decision import blend_weights
 from longdoc.methods.linear import Linear, LinearSettings
 from longdoc.methods.neural import EncoderMethod
 from longdoc.methods.truncation import Truncation
-from longdoc.settings import Section
 
 
 class BlendSettings(Section):

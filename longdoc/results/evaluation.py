@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from longdoc.data.cleaning import label_key, some
 from longdoc.data.corpus import Document, Task
-from longdoc.data.loading import label_key, some
 from longdoc.errors import LongdocError
 from longdoc.progress import progress
 from longdoc.results import Row, metrics

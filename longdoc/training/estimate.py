@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 from torch import nn
 
+from longdoc.config.settings import Job
 from longdoc.data.corpus import Corpus, Document
 from longdoc.data.text import first_words
 from longdoc.encoder.hardware import matmul_rate
 from longdoc.methods.neural import EncoderMethod
-from longdoc.settings import Job
 from longdoc.training.stages import schedule
 
 logger = logging.getLogger(__name__)

@@ -17,22 +17,23 @@ from pytorch_lightning.plugins.environments import LightningEnvironment
 from pytorch_lightning.strategies import DDPStrategy
 from torch import Tensor
 
+from longdoc.config.settings import Job, TrainSettings
 from longdoc.data.batching import Reading
 from longdoc.data.corpus import Corpus
 from longdoc.data.datamodule import DocumentDataModule
 from longdoc.errors import LongdocError
+from longdoc.inference.model_folder import save_tensors
 from longdoc.methods.base import Logits, Quality, Stage
 from longdoc.methods.decision import Decision
 from longdoc.methods.neural import Optimization
-from longdoc.model_folder import save_tensors
 from longdoc.progress import progress
 from longdoc.results.metrics import measure
-from longdoc.settings import Job, TrainSettings
 from longdoc.storage import atomic, cache_folder, digest, write_json
 from longdoc.training import ranks
 from longdoc.training.callbacks import AtomicCheckpoints, KeepBest, Progress
-from longdoc.training.placement import Placement, TrainerSettings
+from longdoc.training.placement import Placement
 from longdoc.training.tracking import Tracker
+from longdoc.training.trainer_settings import TrainerSettings
 
 logger = logging.getLogger(__name__)
 

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from longdoc.data.audit.duplicates import SIMILARITY
 from longdoc.data.audit.probes import WINDOW_WORDS
 from longdoc.data.audit.summary import Audit
+from longdoc.data.cleaning import some
 from longdoc.data.corpus import SPLITS
-from longdoc.data.loading import some
 
 _WIDTH = 100
 _MOST_CLASSES = 30

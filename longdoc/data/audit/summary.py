@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from longdoc.data.audit.duplicates import Duplicates, find_duplicates
 from longdoc.data.audit.lengths import CountTokens, Lengths, measure_lengths
 from longdoc.data.audit.probes import Probes, run_probes
+from longdoc.data.cleaning import some
 from longdoc.data.corpus import SPLITS, Corpus
-from longdoc.data.loading import some
 
 _MUCH_LOST = 0.25
 _UNBALANCED = 10  # the commonest class over the rarest

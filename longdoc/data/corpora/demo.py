@@ -2,8 +2,8 @@
 
 import random
 
+from longdoc.data.cleaning import Note
 from longdoc.data.corpus import Document
-from longdoc.data.loading import Note
 from longdoc.data.text import Span
 
 _PER_CLASS = {"train": 25, "validation": 6, "test": 15}

@@ -9,10 +9,10 @@ from pathlib import Path
 
 from pydantic import PositiveInt
 
+from longdoc.data.cleaning import Note
 from longdoc.data.corpora.sources import members, parsed
 from longdoc.data.corpus import Document
 from longdoc.data.download import obtain
-from longdoc.data.loading import Note
 from longdoc.errors import LongdocError
 
 _FOLDERS = {"EN_train": "train", "EN_dev": "validation", "EN_test": "test"}

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from longdoc.data.cleaning import Note
 from longdoc.data.corpus import Document
 from longdoc.data.download import own_copy
-from longdoc.data.loading import Note
 from longdoc.data.readers import ReadOptions, read_documents
 from longdoc.data.text import sentence_starts
 

@@ -9,9 +9,9 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
+from longdoc.config.settings import dotted
 from longdoc.errors import LongdocError
 from longdoc.results import RESULT_FORMAT
-from longdoc.settings import dotted
 from longdoc.storage import digest
 
 Fraction = Annotated[float, Field(ge=0, le=1.000001)]

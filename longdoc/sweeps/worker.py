@@ -8,10 +8,10 @@ import threading
 import time
 from pathlib import Path
 
+from longdoc.config.settings import Job
 from longdoc.errors import LongdocError
 from longdoc.process import as_command
 from longdoc.progress import show_notices
-from longdoc.settings import Job
 
 
 def _end_with_launcher() -> None:
@@ -29,8 +29,8 @@ def main() -> None:
 
     import torch
 
+    from longdoc.sweeps.job import corpus_of, run_job
     from longdoc.training import ranks
-    from longdoc.training.job import corpus_of, run_job
     from longdoc.training.placement import Placement
 
     job = Job.checked(order["job"])

@@ -6,8 +6,8 @@ import tokenizers
 from transformers import PreTrainedTokenizerFast
 
 from longdoc.errors import LongdocError
+from longdoc.inference.model_folder import load_model, save_tensors
 from longdoc.methods.neural import EncoderMethod
-from longdoc.model_folder import load_model, save_tensors
 from longdoc.storage import atomic
 
 

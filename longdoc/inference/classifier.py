@@ -14,8 +14,8 @@ from longdoc.data.text import Span, checked_text, first_words, word_starts
 from longdoc.encoder import int8
 from longdoc.encoder.hardware import DTYPES, default_device, native_precisions
 from longdoc.errors import LongdocError
-from longdoc.evidence import Passages
-from longdoc.model_folder import SavedModel, load_model
+from longdoc.inference.evidence import Passages
+from longdoc.inference.model_folder import SavedModel, load_model
 from longdoc.results import Row
 
 _BATCH_CHARACTERS = 1_000_000

@@ -14,22 +14,22 @@ from typing import Any
 import numpy as np
 import torch
 
-from longdoc.classifier import Classifier
+from longdoc.config.settings import Job
 from longdoc.data.corpus import SPLITS, Corpus, label_matrix
 from longdoc.data.loading import load_corpus
 from longdoc.data.text import word_starts
 from longdoc.errors import LongdocError
+from longdoc.inference.classifier import Classifier
+from longdoc.inference.model_folder import SavedModel, save_model
 from longdoc.methods.base import configured_method
 from longdoc.methods.neural import EncoderMethod
-from longdoc.model_folder import SavedModel, save_model
 from longdoc.results import RESULT_FORMAT, metrics
 from longdoc.results.predictions import write_predictions
-from longdoc.settings import Job
 from longdoc.storage import write_json
+from longdoc.sweeps.run_folder import RunFolder, identity
 from longdoc.training import ranks
 from longdoc.training.estimate import announce_cpu_time
 from longdoc.training.placement import Placement
-from longdoc.training.run_folder import RunFolder, identity
 from longdoc.training.stages import StageRunner
 from longdoc.training.tracking import Tracker, track
 

@@ -10,12 +10,12 @@ from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.core.plugins import Plugins
 from hydra.types import HydraContext
 
-from longdoc.config import Composer
-from longdoc.overrides import Override, choices
+from longdoc.config.composer import Composer
+from longdoc.config.overrides import Override, choices
 from longdoc.progress import show_notices
-from longdoc.training.launcher import run_jobs
-from longdoc.training.placement import TrainerSettings
-from longdoc.training.run_folder import RunFolder
+from longdoc.sweeps.launcher import run_jobs
+from longdoc.sweeps.run_folder import RunFolder
+from longdoc.training.trainer_settings import TrainerSettings
 
 
 def submit(runs: Sequence[RunFolder], sweep: Path, composer: Composer, arguments: Sequence[str]) -> dict[Path, str]:

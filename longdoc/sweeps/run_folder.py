@@ -11,9 +11,9 @@ from typing import Any
 import yaml
 from filelock import FileLock, Timeout
 
+from longdoc.config.settings import Job, dotted
 from longdoc.errors import LongdocError
 from longdoc.methods.base import configured_method
-from longdoc.settings import Job, dotted
 from longdoc.storage import digest, write_text
 
 _PATHS = ("dataset.path", "dataset.validation_path", "dataset.test_path", "dataset.url")  # the fingerprint stands in

@@ -8,16 +8,16 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from longdoc.config import Point
+from longdoc.config.composer import Point
+from longdoc.config.settings import Job
 from longdoc.data.corpus import Corpus
 from longdoc.errors import LongdocError, MissingData
 from longdoc.methods.base import configured_method
-from longdoc.settings import Job
 from longdoc.storage import digest
-from longdoc.training.job import corpus_of
-from longdoc.training.placement import TrainerSettings
-from longdoc.training.run_folder import RunFolder, identity
+from longdoc.sweeps.job import corpus_of
+from longdoc.sweeps.run_folder import RunFolder, identity
 from longdoc.training.tracking import check_project, choose_mode
+from longdoc.training.trainer_settings import TrainerSettings
 
 logger = logging.getLogger(__name__)
 

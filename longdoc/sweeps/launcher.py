@@ -15,12 +15,13 @@ from pathlib import Path
 import torch
 
 from longdoc.errors import LongdocError
-from longdoc.training.placement import TrainerSettings, visible_gpus
-from longdoc.training.run_folder import RunFolder, identity
+from longdoc.sweeps.run_folder import RunFolder, identity
+from longdoc.training.placement import visible_gpus
+from longdoc.training.trainer_settings import TrainerSettings
 
 logger = logging.getLogger(__name__)
 
-WORKER = [sys.executable, "-P", "-m", "longdoc.training.worker"]
+WORKER = [sys.executable, "-P", "-m", "longdoc.sweeps.worker"]
 
 
 def devices_of(run: RunFolder, gpus: Sequence[str]) -> tuple[int, list[str]]:

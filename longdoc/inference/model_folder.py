@@ -12,11 +12,11 @@ import safetensors.torch
 from pydantic import PositiveInt
 from torch import Tensor
 
+from longdoc.config.settings import Section
 from longdoc.data.corpus import Task
 from longdoc.errors import LongdocError
 from longdoc.methods.base import Method
 from longdoc.methods.decision import Decision
-from longdoc.settings import Section
 from longdoc.storage import atomic
 
 FORMAT = 1
