@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from longdoc import run
 from longdoc.errors import LongdocError
-from longdoc.process import as_command
+from longdoc.process import as_command, import_from
 
 if TYPE_CHECKING:
     from longdoc.data.corpus import Document
@@ -166,8 +166,9 @@ def _audit(options: argparse.Namespace) -> None:
     from longdoc.data.loading import load_corpus
     from longdoc.encoder.loading import token_counter
 
+    import_from(options.config_dir)
     composer, source = Composer(options.config_dir), options.source
-    if source in composer.loader.get_group_options("dataset"):
+    if source in composer.options("dataset"):
         first = [f"dataset={source}"]
     else:
         first = [source] if source.startswith("dataset=") else ["dataset=files", f"dataset.path={source}"]

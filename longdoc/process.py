@@ -6,8 +6,9 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 
 from longdoc.errors import LongdocError
 
@@ -16,6 +17,11 @@ def exit_on_sigterm() -> None:
     """Unwind as from any exception, so that scratch files and child processes go too."""
     if threading.current_thread() is threading.main_thread():
         signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+
+
+def import_from(config_folders: Sequence[Path]) -> None:
+    """Let a `_target_` name a module in the working folder, or in a folder of config groups."""
+    sys.path += [str(folder.resolve()) for folder in (Path(), *config_folders)]
 
 
 @contextmanager

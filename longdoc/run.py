@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from longdoc.errors import LongdocError
-from longdoc.process import as_command
+from longdoc.process import as_command, import_from
 
 if TYPE_CHECKING:
     from longdoc.config.composer import Composer
@@ -52,6 +52,7 @@ def _run(options: argparse.Namespace) -> None:
     from longdoc.progress import show_notices
 
     show_notices()
+    import_from(options.config_dir)
     composer = Composer(options.config_dir)
     points = composer.grid(options.overrides, options.multirun)
     if options.cfg:

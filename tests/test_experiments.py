@@ -43,7 +43,7 @@ def results_in(sweep):
     return {"/".join(filter(None, (one["method"], one["fusion"]))): (one, folder) for one, folder in results}
 
 
-@pytest.mark.parametrize("name", Composer().loader.get_group_options("experiment"))
+@pytest.mark.parametrize("name", Composer().options("experiment"))
 def test_every_job_of_every_experiment_has_valid_settings(name):
     assert all(configured_method(job).settings_of(job) for job in jobs_of(f"experiment={name}"))
 

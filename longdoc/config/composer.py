@@ -4,23 +4,19 @@ import copy
 import difflib
 import itertools
 import shlex
-import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from hydra import version
-from hydra._internal.config_loader_impl import ConfigLoaderImpl
-from hydra._internal.utils import create_config_search_path
-from hydra.core.config_search_path import SearchPathQuery
-from hydra.core.utils import setup_globals
+import yaml
+from hydra import compose
 from hydra.errors import MissingConfigException
-from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf, open_dict
 from omegaconf.errors import OmegaConfBaseException
 
-from longdoc.config.overrides import Override, choices
+from longdoc.config.hydra_state import own_hydra
+from longdoc.config.overrides import Override, choices, from_python, quoted
 from longdoc.errors import LongdocError
 
 _PACKAGE = Path(__file__).resolve().parents[1]
@@ -40,41 +36,58 @@ class Point:
     on_cluster: bool  # one of Hydra's launchers was chosen in place of our own
 
 
+def job_settings(overrides: Mapping[str, Any]) -> dict[str, Any]:
+    """One job's settings, from overrides such as {"method": "robert", "train.lr": 2e-5}."""
+    points = Composer().points({one.key: [one] for one in map(from_python, overrides, overrides.values())})
+    if len(points) > 1:
+        raise LongdocError(f"These settings describe {len(points)} jobs, not one. Run them with `longdoc run -m`.")
+    return points[0].settings
+
+
 class Composer:
     def __init__(self, config_folders: Sequence[Path] = ()) -> None:
-        version.setbase("1.3")
-        setup_globals()
-        search_path = create_config_search_path(str(CONF))
         for folder in config_folders:
             if not folder.is_dir():
                 raise LongdocError(f"The config folder {folder} does not exist.")
-            search_path.prepend("command-line", f"file://{folder.resolve()}", SearchPathQuery(provider="schema"))
-        sys.path += [str(folder.resolve()) for folder in (Path(), *config_folders)]  # for the modules that they name
-        self.loader = ConfigLoaderImpl(search_path)
+        self._folders = [CONF, *(folder.resolve() for folder in config_folders)]
+        self._search_path = f"hydra.searchpath=[{','.join(quoted(f'file://{one}') for one in self._folders[1:])}]"
         self._composed: dict[tuple[str, ...], DictConfig] = {}
 
     def grid(self, arguments: Sequence[str], sweeping: bool) -> list[Point]:
-        """An experiment's `hydra.sweeper.params` and `variants` add the axes that the command line does not set."""
-        axes = self._axes(arguments, sweeping)
-        points: list[tuple[DictConfig, list[str]]] = []
-        for typed in itertools.product(*axes.values()):
-            for point in self._points(typed):
-                points.append(point)
-                if len(points) > MOST_JOBS:
-                    raise LongdocError(f"This sweep has more than {MOST_JOBS:,} jobs, which is the limit.")
+        return self.points(self.axes(arguments, sweeping))
+
+    def axes(self, arguments: Sequence[str], sweeping: bool = True) -> Axes:
+        return {axis[0].key: axis for axis in (choices(argument, sweeping, self.options) for argument in arguments)}
+
+    def points(self, axes: Axes) -> list[Point]:
+        """An experiment's `hydra.sweeper.params` and `variants` add the axes that are not given."""
+        if self._implies_files(axes):
+            axes = {"dataset": [Override("dataset", "files")]} | axes
+        points = self._combinations(axes)
         for key in axes:
             if key not in _SHARED_KEYS and all(key in lacking for _, lacking in points):
                 raise _unknown(key, points[0][0])
         on_cluster = not points[0][0].hydra.launcher._target_.endswith("BasicLauncher")
-        return [Point(_plain(config), list(axes), lacking, on_cluster) for config, lacking in points]
+        with own_hydra(CONF):  # for its resolvers, such as ${now:...}
+            return [Point(_plain(config), list(axes), lacking, on_cluster) for config, lacking in points]
 
-    def _axes(self, arguments: Sequence[str], sweeping: bool = True) -> Axes:
-        return {axis[0].key: axis for axis in (choices(argument, sweeping, self.loader) for argument in arguments)}
+    def _implies_files(self, axes: Axes) -> bool:
+        """A path alone means dataset=files, unless an experiment has a data set of its own that takes one."""
+        if "dataset.path" not in axes or "dataset" in axes:
+            return False
+        return "experiment" not in axes or all("dataset.path" in lacking for _, lacking in self._combinations(axes))
+
+    def _combinations(self, axes: Axes) -> list[tuple[DictConfig, list[str]]]:
+        every = (point for typed in itertools.product(*axes.values()) for point in self._points(typed))
+        points = list(itertools.islice(every, MOST_JOBS + 1))
+        if len(points) > MOST_JOBS:
+            raise LongdocError(f"This sweep has more than {MOST_JOBS:,} jobs, which is the limit.")
+        return points
 
     def _points(self, typed: Sequence[Override]) -> Iterator[tuple[DictConfig, list[str]]]:
         experiment, given = self.compose(typed), {one.key: one for one in typed}
-        common = self._axes([f"{key}={text}" for key, text in (experiment.hydra.sweeper.params or {}).items()])
-        variants = [self._axes(words) for words in _variants(experiment)]
+        common = self.axes([f"{key}={text}" for key, text in (experiment.hydra.sweeper.params or {}).items()])
+        variants = [self.axes(words) for words in _variants(experiment)]
         if method := given.get("method"):  # one method's settings would not suit another
             variants = [variant for variant in variants if method in variant.get("method", [method])]
         for variant in variants or [{}]:
@@ -87,13 +100,15 @@ class Composer:
     def compose(self, overrides: Sequence[Override]) -> DictConfig:
         """With the choices of config groups and Hydra's own keys, but not yet the other values."""
         arguments = tuple(
-            f"{'+' * (one.adds and '.' in one.key)}{one.key}={'null' if one.value is None else one.value}"
+            f"{'+' if one.adds and '.' in one.key else ''}{one.key}={'null' if one.value is None else one.value}"
             for one in overrides
             if self._is_for_hydra(one)
         )
         if arguments not in self._composed:
             try:
-                self._composed[arguments] = self.loader.load_configuration("config", list(arguments), RunMode.RUN)
+                with own_hydra(CONF):
+                    config = compose("config", [self._search_path, *arguments], return_hydra_config=True)
+                self._composed[arguments] = config
             except MissingConfigException as error:
                 group, _, name = (error.missing_cfg_file or "").rpartition("/")
                 options = ", ".join(option for option in error.options or () if option != "base")
@@ -118,14 +133,19 @@ class Composer:
                 lacking.append(one.key)
         return config, lacking
 
+    def options(self, group: str) -> list[str]:
+        """The choices of a config group."""
+        with own_hydra(CONF) as loader:
+            return loader.get_group_options(group, config_name="config", overrides=[self._search_path])
+
     def encoders(self) -> dict[str, str]:
         """The model that each choice of the encoder group names."""
-        options = self.loader.get_group_options("encoder")
-        loaded = {option: self.loader.repository.load_config(f"encoder/{option}") for option in options}
-        return {option: found.config.get("name") for option, found in loaded.items() if found}  # type: ignore[attr-defined]
+        files = [file for folder in reversed(self._folders) for file in sorted(folder.glob("encoder/*.yaml"))]
+        return {file.stem: (yaml.safe_load(file.read_bytes()) or {}).get("name") for file in files}
 
     def _is_for_hydra(self, override: Override) -> bool:
-        return override.key.startswith("hydra.") or self.loader.repository.group_exists(override.key)
+        key = override.key
+        return key.startswith(("hydra.", "hydra/")) or any(any(one.glob(f"{key}/*.yaml")) for one in self._folders)
 
 
 def _variants(experiment: DictConfig) -> list[list[str]]:

@@ -1,11 +1,14 @@
 """`key=value` arguments, read as a shell user types them."""
 
+import os
 import re
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Glob, Quote, QuotedString
 from hydra.core.override_parser.types import Override as Parsed
 from hydra.errors import HydraException
 
@@ -16,6 +19,9 @@ _TEXT_KEYS = re.compile(
     r"output|encoder\.name|wandb\.(project|entity|group)"
     r"|dataset\.(\w*path|url|text|label|id|group|date|encoding|separator|sheet|subset)"
 )
+_LIST_KEYS = re.compile(r"dataset\.(\w*path|text|label)")
+_ITEM = r"""(?>\s*(?:'[^']*'|"[^"]*"|[^,\[\]]*)\s*(?=[,\]]))"""  # quotes let it hold commas and brackets
+_LIST = rf"\[{_ITEM}(?:,{_ITEM})*\]"
 
 
 @dataclass(frozen=True)
@@ -25,26 +31,23 @@ class Override:
     adds: bool = False  # typed with a +, so the key need not exist
 
 
-def choices(argument: str, sweeping: bool, loader: Any) -> list[Override]:
-    """The values that one argument gives its key: several only in a sweep."""
+def choices(argument: str, sweeping: bool, options: Callable[[str], list[str]]) -> list[Override]:
+    """The values that one argument gives its key: several only in a sweep. `options` lists a config group."""
     typed_key, equals, text = argument.partition("=")
-    key = typed_key.lstrip("+")
-    if not equals or not re.fullmatch(r"[\w./-]+", key):
+    if not equals:
         raise LongdocError(f"{argument} is not of the form key=value.")
-    if key.startswith(("hydra.", "hydra/")) and not key.startswith(("hydra.launcher.", "hydra/launcher")):
-        raise LongdocError(
-            f"{key} cannot be set: of Hydra's own keys, only the launcher's apply. Folders are set by output."
-        )
-    parsed = _parse(f"{key}={text}", loader)
+    key = _checked_key(typed_key)
+    parsed = parse(f"{key}={text}")
     if key.startswith("hydra."):
         values: list[Any] = [text]  # Hydra reads these itself
     elif parsed is None or (_TEXT_KEYS.fullmatch(key) and text != "null" and not text.startswith(("'", '"'))):
-        whole = not sweeping or key == "output" or text == "," or _is_path(text)
-        values = [_literal(part) for part in ([text] if whole else text.split(","))]
+        values = _as_typed(key, text, sweeping)
     elif not parsed.is_sweep_override():
         values = [parsed.value()]
+    elif sweeping and isinstance(pattern := parsed.value(), Glob):
+        values = pattern.filter(options(key))
     elif sweeping and parsed.is_discrete_sweep():
-        values = [choices(f"{key}={one}", False, loader)[0].value for one in parsed.sweep_string_iterator()]
+        values = [choices(f"{key}={one}", False, options)[0].value for one in parsed.sweep_string_iterator()]
     else:
         raise LongdocError(f"{argument} is not one value. To sweep over a list of values, add -m.")
     if not values:
@@ -52,11 +55,60 @@ def choices(argument: str, sweeping: bool, loader: Any) -> list[Override]:
     return [Override(key, value, typed_key != key) for value in values]
 
 
-def _parse(argument: str, loader: Any) -> Parsed | None:
+def from_python(typed_key: str, value: Any) -> Override:
+    key = _checked_key(typed_key)
+    return Override(key, _plain(value), typed_key != key)
+
+
+def quoted(text: str) -> str:
+    """As one value in Hydra's syntax."""
+    return QuotedString(text, Quote.single).with_quotes()
+
+
+def parse(argument: str) -> Parsed | None:
     try:
-        return OverridesParser.create(loader).parse_overrides([argument])[0]
+        return OverridesParser.create().parse_overrides([argument])[0]
     except HydraException:
         return None
+
+
+def _checked_key(typed: str) -> str:
+    key = typed.lstrip("+")
+    if not re.fullmatch(r"\w[\w./-]*", key):
+        raise LongdocError(f"{typed} is not the name of a setting. Settings are of the form key=value.")
+    if key.startswith(("hydra.", "hydra/")) and not key.startswith(("hydra.launcher.", "hydra/launcher")):
+        raise LongdocError(
+            f"{key} cannot be set: of Hydra's own keys, only the launcher's apply. Folders are set by output."
+        )
+    return key
+
+
+def _as_typed(key: str, text: str, sweeping: bool) -> list[str | list[str]]:
+    if _is_path(text) and key not in ("dataset.text", "dataset.label"):
+        return [_literal(text)]
+    takes_lists = _LIST_KEYS.fullmatch(key)
+    parts = [text]
+    if sweeping and key != "output" and text != ",":
+        parts = re.findall(rf"(?:^|,)({_LIST}(?=,|$)|[^,]*)", text) if takes_lists else text.split(",")
+    return [_items(key, part) if takes_lists and re.fullmatch(_LIST, part) else _literal(part) for part in parts]
+
+
+def _items(key: str, text: str) -> list[str]:
+    typed = [item.strip() for item in re.findall(rf"[\[,]({_ITEM})", text)]
+    if not all(typed):
+        raise LongdocError(f"{key}={text} has an empty item. Write a list as [first,second].")
+    return [_literal(item[1:-1] if re.fullmatch(r"(['\"]).*\1", item) else item) for item in typed]
+
+
+def _plain(value: Any) -> Any:
+    """In the types that a configuration can hold."""
+    if hasattr(value, "tolist"):  # NumPy's numbers and arrays, as a parameter grid gives them
+        value = value.tolist()
+    if isinstance(value, str | os.PathLike):
+        return _literal(os.fspath(value))
+    if isinstance(value, Mapping):
+        return {key: _plain(one) for key, one in value.items()}
+    return [_plain(one) for one in value] if isinstance(value, list | tuple) else value
 
 
 def _is_path(text: str) -> bool:

@@ -10,7 +10,8 @@ from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.core.plugins import Plugins
 from hydra.types import HydraContext
 
-from longdoc.config.composer import Composer
+from longdoc.config.composer import CONF, Composer
+from longdoc.config.hydra_state import own_hydra
 from longdoc.config.overrides import Override, choices
 from longdoc.progress import show_notices
 from longdoc.sweeps.launcher import run_jobs
@@ -28,7 +29,7 @@ def submit(runs: Sequence[RunFolder], sweep: Path, composer: Composer, arguments
         run_jobs([runs[config.job_number]], sweep)
 
     logs = sweep.resolve() / "logs"
-    typed = [choices(argument, True, composer.loader)[0] for argument in arguments]
+    typed = [choices(argument, True, composer.options)[0] for argument in arguments]
     ours = {
         "hydra.sweep.dir": QuotedString(str(logs), Quote.single).with_quotes(),
         "hydra.output_subdir": None,
@@ -39,9 +40,10 @@ def submit(runs: Sequence[RunFolder], sweep: Path, composer: Composer, arguments
     HydraConfig.instance().set_config(config)
     reason = f"no result; see {logs}"
     try:
-        context = HydraContext(config_loader=composer.loader, callbacks=Callbacks(config))
-        launcher = Plugins.instance().instantiate_launcher(context, task, config)
-        launcher.launch([[f"+job_number={number}"] for number in range(len(runs))], initial_job_idx=0)
+        with own_hydra(CONF) as loader:
+            context = HydraContext(config_loader=loader, callbacks=Callbacks(config))
+            launcher = Plugins.instance().instantiate_launcher(context, task, config)
+            launcher.launch([[f"+job_number={number}"] for number in range(len(runs))], initial_job_idx=0)
     except Exception as error:  # each launcher has its own kinds
         reason += f". The launcher failed with {error!r:.300}"
     return {run.job.output: reason for run in runs if not run.result()}
