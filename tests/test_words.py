@@ -12,6 +12,7 @@ from longdoc.data.words import WORDS, WordRules
 
 SENTENCES = {
     "The court didn't award 1,250.50 euros (well-founded).": "the court didn't award 1,250.50 euros well founded",
+    "snake_case _a_ 'b' end.Next": "snake_case a b end next",
     "L’homme qu'il a vu": "l homme qu il a vu",
     "अदालत ने किताबें लौटाईं।": "अदालत ने किताबें लौटाईं",
     "আদালত রায় দিয়েছে।": "আদালত রায় দিয়েছে",
@@ -24,9 +25,11 @@ SENTENCES = {
 }
 FORMAT_1 = WordRules(
     normalization="lowercase",
-    pattern=r"[\u3040-\u30ff\u3400-\u9fff]|(?V1:[[\p{L}\p{N}_]--[\u3040-\u30ff\u3400-\u9fff]])+",
-    counting_pattern=r"[^\s\x1c-\x1f]+",
-    dictionaries=False,
+    letters=r"[\p{L}\p{N}_]",
+    joints=None,
+    unspaced=r"[\u3040-\u30ff\u3400-\u9fff]",
+    unspaced_words="characters",
+    counting="spaces",
 )
 
 
@@ -61,7 +64,7 @@ def test_equivalent_spellings_have_the_same_words(plain, other):
 
 
 def test_punctuation_and_arabic_marks_can_be_kept():
-    assert WORDS.split("No, 法院驳回!?", punctuation=True) == ["no", ",", "法院", "驳回", "!", "?"]
+    assert WORDS.split("No,\r\n 法院驳回!?x", punctuation=True) == ["no", ",", "\n", "法院", "驳回", "!", "?", "x"]
     assert WordRules(strip_arabic_marks=False).split("قَضَتِ المحكمة") == ["قَضَتِ", "المحكمة"]
 
 
@@ -78,16 +81,21 @@ def test_the_rules_can_say_what_format_1_did():
         assert rules.first(text, 3) == (text[: starts[3]].rstrip() if len(starts) > 3 else text)
 
 
+@pytest.mark.parametrize("sentence", [*SENTENCES, "far" + " " * 100 + "apart"])
+def test_the_opening_of_a_long_text_ends_where_a_word_starts(sentence):
+    text = f"{sentence} " * 300
+    assert WORDS.first(text, 101) == text[: WORDS.starts(text)[101]].rstrip()
+
+
 def test_text_with_no_words():
     for text in ("", " \n", "?! \u200b"):
         assert (WORDS.split(text), WORDS.count(text), len(WORDS.starts(text))) == ([], 0, 0)
         assert WORDS.first(text, 1) == text
 
 
-@pytest.mark.parametrize("pattern", ["(", r"(\w)+"])
-def test_a_bad_pattern_is_refused(pattern):
+def test_a_bad_pattern_is_refused():
     with pytest.raises(ValidationError):
-        WordRules(pattern=pattern)
+        WordRules(letters="(")
 
 
 def test_words_need_no_heavy_library():

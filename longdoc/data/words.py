@@ -1,32 +1,30 @@
 """What a word is, in every script, and which spellings of it count as the same."""
 
-import re
+import sys
 import unicodedata
-from collections.abc import Iterator
 from functools import cache
-from itertools import islice
+from itertools import accumulate
 from typing import Annotated, Literal
 
 import numpy as np
 import regex
 from icu4py.breakers import WordBreaker
+from numpy.typing import NDArray
 from pydantic import AfterValidator
 
 from longdoc.config.settings import Section
 from longdoc.data.text import ARABIC_MARKS, Positions
 
+Codes = NDArray[np.uint32]  # a text's code points
+Mask = NDArray[np.bool_]  # a value for each character
+
 INVISIBLE = r"\p{Default_Ignorable_Code_Point}"  # zero-width and direction marks, soft hyphens, variation selectors
 
-# Unicode's word characters (UTS 18), which include vowel signs and accents. As in UAX 29, a word runs on over the
-# point of 3.14 and the apostrophe of "don't", but an elision before a vowel ends one: l'homme is two words.
-_INSIDE = rf"[\w\p{{N}}{INVISIBLE}]"
-_JOINT = r"[.,٫٬．](?<=\d.)\d|['’＇](?![aeiouhàâéèêîôùûAEIOUHÀÂÉÈÊÎÔÙÛ])\p{L}"
-WORD = rf"[\p{{L}}\p{{N}}]{_INSIDE}*+(?:(?:{_JOINT}){_INSIDE}*+)*+"
-
+# As in Unicode's word boundaries (UAX 29), a word runs on over the point of 3.14, an underscore, and the apostrophe
+# of "don't". An elision before a vowel ends one: l'homme is two words.
+_JOINTS = r"[.,٫٬'’_](?:(?<=\d[.,٫٬])(?=\d)|(?<=[^\W_]_)(?=[^\W_])|(?<=[^\W_]['’])(?=\p{L})(?!(?i:[aeiouhàâéèêîôùû])))"
 # Thai, Lao, Burmese, Khmer, Japanese and Chinese have no spaces between words, and ICU has dictionaries for them.
-_UNSPACED = re.compile(
-    "[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff\uff66-\uff9f\U00020000-\U0003ffff]"
-)
+_UNSPACED = r"[\p{Thai}\p{Lao}\p{Myanmar}\p{Khmer}\p{Han}\u3040-\u30ff\uff66-\uff9f]"
 _RESPELT = {
     "’": "'",
     "ı": "i",  # Turkish pairs I with ı and İ with i, and other languages I with i, so all four are one letter
@@ -40,11 +38,9 @@ _compiled = cache(regex.compile)
 
 def _checked_pattern(pattern: str) -> str:
     try:
-        groups = _compiled(pattern).groups
+        _compiled(pattern)
     except regex.error as error:
         raise ValueError(f"it is not a regular expression: {error}") from error
-    if groups:
-        raise ValueError("a word pattern cannot have capturing groups")
     return pattern
 
 
@@ -52,13 +48,18 @@ Pattern = Annotated[str, AfterValidator(_checked_pattern)]
 
 
 class WordRules(Section):
-    """What a model does to text. It is saved with the model, so that a later default cannot change its scores."""
+    """What a model does to text. It is saved with the model, so that a later default cannot change its scores.
+
+    A word is a run of letters. Each pattern matches one character.
+    """
 
     normalization: Literal["nfkc_casefold", "lowercase"] = "nfkc_casefold"
     strip_arabic_marks: bool = True
-    pattern: Pattern = WORD
-    counting_pattern: Pattern | None = None  # for `count`, `starts` and `first`, where it differs from `pattern`
-    dictionaries: bool = True  # divide the matches that are in a script with no spaces
+    letters: Pattern = r"[\p{L}\p{M}\p{N}]"  # with their vowel signs and accents, and digits
+    joints: Pattern | None = _JOINTS  # what counts as a letter only among certain neighbours
+    unspaced: Pattern = _UNSPACED  # scripts with no spaces
+    unspaced_words: Literal["dictionary", "characters"] = "dictionary"
+    counting: Literal["words", "spaces"] = "words"  # with spaces, `count`, `starts` and `first` go by white space alone
 
     def normalize(self, text: str) -> str:
         """One spelling for all that are equivalent. Offsets into the result do not point into `text`."""
@@ -66,57 +67,100 @@ class WordRules(Section):
             return text.lower()
         if self.normalization == "lowercase":
             return self._without_marks(text).lower()
-        text = unicodedata.normalize("NFKC", _compiled(INVISIBLE).sub("", text))
-        text = self._without_marks(text).casefold()
+        text = _compiled(INVISIBLE).sub("", text).replace("\xa0", " ")  # NFKC is many times quicker with nothing to do
+        text = self._without_marks(unicodedata.normalize("NFKC", text)).casefold()
         for spelling, usual in _RESPELT.items():
             text = text.replace(spelling, usual)
         return text
 
     def split(self, text: str, punctuation: bool = False) -> list[str]:
-        """The normalised words. With `punctuation`, each other character that is not a space is a token too."""
+        """The normalised words. With `punctuation`, each line break and each other visible character is a token too."""
         text = self.normalize(text)
-        matches = _compiled(rf"{self.pattern}|\S" if punctuation else self.pattern).findall(text)
-        if not self._needs_dictionary(text):
-            return matches
-        return [word for match in matches for _, word in _divided(match)]
-
-    def count(self, text: str) -> int:
-        if self._needs_dictionary(text):
-            return sum(1 for _ in self._starts(text))
-        return _compiled(self.counting_pattern or self.pattern).subn("", text)[1]  # builds no list of words
+        codes = _codes(text)
+        inside, begins = self._words(text, codes)
+        if punctuation:
+            _add_singles(~inside & _matches(r"[\S\n]", codes), inside, begins)
+        spaced = np.where(inside, codes, ord(" "))
+        if len(touching := np.flatnonzero(begins[1:] & inside[:-1])):
+            spaced = np.insert(spaced, touching + 1, ord(" "))
+        return list(filter(None, _text(spaced).split(" "))) if punctuation else _text(spaced).split()
 
     def starts(self, text: str) -> Positions:
         """The character offset of each word in `text` as it was given."""
-        return np.fromiter(self._starts(text), dtype=np.int64)
+        codes = _codes(text)
+        if self.counting == "spaces":
+            return np.flatnonzero(_run_starts(~np.strings.isspace(codes.view("<U1"))))
+        if text.isascii() or not (invisible := _matches(INVISIBLE, codes)).any():
+            return np.flatnonzero(self._words(text, codes)[1])
+        kept = np.flatnonzero(~invisible)
+        return kept[self.starts(_text(codes[kept]))]
+
+    def count(self, text: str) -> int:
+        return len(self.starts(text))
 
     def first(self, text: str, count: int | None) -> str:
         """The text before word number `count + 1`. None is all of it."""
-        end = None if count is None or len(text) <= count else next(islice(self._starts(text), count, None), None)
-        return text if end is None else text[:end].rstrip()
+        if count is None or len(text) <= count:
+            return text
+        enough = count + 50  # where a text is cut can change its last few words
+        starts = self.starts(text[: 10 * enough])
+        if len(starts) < enough and len(text) > 10 * enough:
+            starts = self.starts(text)
+        return text if len(starts) <= count else text[: starts[count]].rstrip()
 
-    def _starts(self, text: str) -> Iterator[int]:
-        matches = _compiled(self.counting_pattern or self.pattern).finditer(text)
-        if not self._needs_dictionary(text):
-            return map(regex.Match.start, matches)
-        return (match.start() + offset for match in matches for offset, _ in _divided(match[0]))
-
-    def _needs_dictionary(self, text: str) -> bool:
-        return self.dictionaries and not text.isascii() and _UNSPACED.search(text) is not None
+    def _words(self, text: str, codes: Codes) -> tuple[Mask, Mask]:
+        """Which characters are inside a word, and which begin one."""
+        inside = _matches(self.letters, codes)
+        if self.joints:
+            inside[[joint.start() for joint in _compiled(self.joints).finditer(text, concurrent=False)]] = True
+        begins = _run_starts(inside)
+        if text.isascii() or not (unspaced := _matches(self.unspaced, codes)).any():
+            return inside, begins
+        if self.unspaced_words == "characters":
+            _add_singles(unspaced, inside, begins)
+            return inside, begins
+        cuts = np.zeros(len(text) + 1, dtype=bool)
+        for start, end in np.flatnonzero(np.diff(unspaced, prepend=False, append=False)).reshape(-1, 2).tolist():
+            pieces = WordBreaker(text[start:end], "")  # its own offsets count UTF-16 units
+            cuts[list(accumulate(map(len, pieces), initial=start))] = True
+        return inside, begins | (cuts[:-1] & inside)
 
     def _without_marks(self, text: str) -> str:
-        return re.sub(ARABIC_MARKS, "", text) if self.strip_arabic_marks else text
-
-
-def _divided(match: str) -> Iterator[tuple[int, str]]:
-    """The words of a run of letters, each with its offset in the run."""
-    if len(match) == 1 or not _UNSPACED.search(match):
-        yield 0, match
-        return
-    offset = 0
-    for piece in WordBreaker(match, ""):  # its own offsets count UTF-16 units
-        if piece[0].isalnum():
-            yield offset, piece
-        offset += len(piece)
+        return _compiled(ARABIC_MARKS).sub("", text) if self.strip_arabic_marks else text
 
 
 WORDS = WordRules()  # for text that belongs to no model
+
+
+def _codes(text: str) -> Codes:
+    return np.frombuffer(text.encode("utf-32-le", "surrogatepass"), dtype="<u4")
+
+
+def _text(codes: Codes) -> str:
+    return codes.tobytes().decode("utf-32-le", "surrogatepass")
+
+
+def _matches(pattern: str, codes: Codes) -> Mask:
+    """Looking characters up in a table is several times quicker than searching the text."""
+    return _table(pattern).take(codes)
+
+
+@cache
+def _table(pattern: str) -> Mask:
+    table = np.zeros(sys.maxunicode + 1, dtype=bool)
+    for run in regex.finditer(f"(?:{pattern})+", _text(np.arange(len(table), dtype="<u4"))):
+        table[run.start() : run.end()] = True
+    return table
+
+
+def _run_starts(inside: Mask) -> Mask:
+    begins = inside.copy()
+    begins[1:] &= ~inside[:-1]
+    return begins
+
+
+def _add_singles(singles: Mask, inside: Mask, begins: Mask) -> None:
+    """Make each of these characters a word of its own."""
+    inside |= singles
+    begins |= singles
+    begins[1:] |= singles[:-1] & inside[1:]
