@@ -3,16 +3,28 @@
 import hashlib
 import json
 import os
+import re
 import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import platformdirs
 
-CACHE_SECTIONS = ("tokens", "selections", "corpora", "downloads")
+from longdoc.errors import LongdocError
+
+# LONGDOC_CACHE may name a folder that holds other things, so everything goes into one folder within it.
+_OWN_FOLDER = "longdoc-cache"
+# Version 0.2 wrote straight into LONGDOC_CACHE, under these names.
+_EARLIER_FILES = re.compile(
+    r"tokens/[0-9a-f]{32}(\.lock|/tokens\.bin|/index\.npz)"
+    r"|selections/[0-9a-f]{16}\.(json|lock)"
+    r"|corpora/[0-9a-f]{16}\.arrow(\.lock)?"
+    r"|downloads/[0-9a-f]{16}-(ECHR_Dataset\.zip|(20news-18828|antcorpus\.multisource\.data)\.tar\.gz"
+    r"|(train|validation|test)-00000-of-00001\.parquet)(\.lock)?"
+)
 
 
 def cache_root() -> Path:
@@ -20,18 +32,38 @@ def cache_root() -> Path:
 
 
 def cache_folder(section: str) -> Path:
-    """One of CACHE_SECTIONS. Only its owner can read it, because it holds recoverable text."""
-    folder = cache_root() / section
+    """A folder of the cache, such as "tokens". Only its owner can read it, because it holds recoverable text."""
+    folder = cache_root() / _OWN_FOLDER / section
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     folder.chmod(0o700)
     return folder
 
 
 def clear_cache() -> None:
-    """Remove our own sections alone: LONGDOC_CACHE may name a folder that holds other things."""
-    for section in CACHE_SECTIONS:
-        if (cache_root() / section).exists():
-            shutil.rmtree(cache_root() / section)
+    """Remove what longdoc wrote, and nothing else."""
+    root = cache_root()
+    if (root / _OWN_FOLDER).exists():
+        shutil.rmtree(root / _OWN_FOLDER)
+    for pattern in ("tokens/*/*", "tokens/*", "selections/*", "corpora/*", "downloads/*"):
+        for path in list(root.glob(pattern)):
+            if path.is_file() and _EARLIER_FILES.fullmatch(name := path.relative_to(root).as_posix()):
+                path.unlink()
+                for folder in Path(name).parents[:-1]:
+                    with suppress(OSError):  # it goes only if it is empty
+                        (root / folder).rmdir()
+
+
+def check_replaceable(path: Path, own_opening: str) -> None:
+    """Refuse to write over a file, unless it is empty or opens as longdoc's own output of that kind does."""
+    if path.is_file():
+        with path.open(encoding="utf-8-sig", errors="replace") as file:
+            opening = file.read(1_000_000)
+        if not opening or re.match(own_opening, opening):
+            return
+    if path.exists():
+        raise LongdocError(
+            f"{path} exists, and is not an earlier output of this command. Choose another --output, or remove the file."
+        )
 
 
 @contextmanager

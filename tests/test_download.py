@@ -71,7 +71,7 @@ def test_a_failed_download_says_what_to_get_and_keeps_nothing(server, tmp_path, 
         newsgroups.load(url=f"{server.url}/{path}")
     for expected in (reason, f"from {server.url}/{path}", "as 20news-18828.tar.gz", "set LONGDOC_DATA"):
         assert expected in str(error.value)
-    assert {file.suffix for file in (tmp_path / "cache" / "downloads").iterdir()} <= {".lock"}
+    assert {file.suffix for file in (tmp_path / "cache" / "longdoc-cache" / "downloads").iterdir()} <= {".lock"}
 
 
 def test_the_message_names_the_users_own_data_folder(tmp_path, monkeypatch):

@@ -104,10 +104,11 @@ def test_the_page_and_the_spreadsheet_keep_text_as_text(model, tmp_path):
 def test_a_failure_midway_keeps_the_earlier_file(model, refusal, tmp_path):
     table = tiny.write_rows(tmp_path / "new.jsonl", tiny.rows(count=9))
     assert "is an input" in refusal("predict", model, table, "--output", table)
+    longdoc("predict", model, table, "--output", tmp_path / "out.jsonl")
+    earlier = (tmp_path / "out.jsonl").read_text()
     table.write_text(table.read_text() + "{broken\n")
-    (tmp_path / "out.jsonl").write_text("earlier")
     assert "10" in refusal("predict", model, table, "--batch-size", 2, "--output", tmp_path / "out.jsonl")
-    assert (tmp_path / "out.jsonl").read_text() == "earlier"
+    assert (tmp_path / "out.jsonl").read_text() == earlier
     assert sorted(path.name for path in tmp_path.iterdir()) == ["new.jsonl", "out.jsonl"]
 
 

@@ -34,18 +34,22 @@ def some(names: Sequence[str], most: int = 5) -> str:
 
 
 def _usable(documents: Iterable[Document], multilabel: bool, note: Note) -> list[Document]:
-    usable = []
+    usable, problems = [], []
     left_out = defaultdict(list)
     for document in documents:
         if document.split not in (None, *SPLITS):
             raise LongdocError(f"Document {document.id} has the split {document.split}. Use {', '.join(SPLITS)}.")
         labels = tuple(label for label in document.labels or () if label.strip())
-        if not document.text or document.text.isspace():
+        if document.problem:
+            problems.append(f"{document.id} ({document.problem.rstrip('.')})")
+        elif not document.text or document.text.isspace():
             left_out["text"].append(document.id)
         elif document.labels is None or not (labels or multilabel):
             left_out["label"].append(document.id)
         else:
             usable.append(replace(document, labels=labels, text=checked_text(document.text, f"Document {document.id}")))
+    if problems:
+        note(f"Documents left out because they cannot be read: {len(problems):,}. {some(problems, 20)}.")
     for lacking, ids in left_out.items():
         note(f"Documents left out because they have no {lacking}: {len(ids):,} ({some(ids)}).")
     return usable

@@ -9,9 +9,17 @@ from longdoc.results.report.comparison import Report, compare
 from longdoc.results.report.grouping import group_by_test_data
 from longdoc.results.report.page import render_page
 from longdoc.results.report.runs import find_runs
-from longdoc.storage import write_text
+from longdoc.storage import check_replaceable, write_text
 
 __all__ = ["build_report", "write_report"]
+
+# How each file opens, which tells an earlier report from a user's file of the same name.
+_OPENINGS = {
+    "report.html": r"(?s)<!doctype html>.{,1000}<title>longdoc report: ",
+    "report.md": r"# Comparison of methods\n\n(- .*\n)*\n?## .*\n\n\*\*",
+    "report.csv": r"comparison,name,dataset,scale,method,",
+    "report.tex": r"% Needs \\usepackage\{booktabs,graphicx\}\.\n",
+}
 
 
 def build_report(paths: Sequence[Path], *, margin: float = 0.02, level: float = 0.05) -> Report:
@@ -35,6 +43,8 @@ def write_report(paths: Sequence[Path], output: Path, *, margin: float = 0.02, l
         "report.tex": tables.as_latex(report),
     }
     try:
+        for name in files:
+            check_replaceable(output / name, _OPENINGS[name])
         for name, text in files.items():
             write_text(output / name, text)
     except OSError as error:

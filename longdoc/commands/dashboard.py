@@ -1,0 +1,17 @@
+"""`longdoc dashboard`."""
+
+from argparse import Namespace
+
+from longdoc.commands import Verbs, add_verb
+
+
+def add(verbs: Verbs) -> None:
+    parser = add_verb(verbs, "dashboard", _dashboard, "save a W&B workspace that compares your runs")
+    parser.add_argument("--entity", help="default: that of your login")
+    parser.add_argument("--project", default="longdoc")
+
+
+def _dashboard(options: Namespace) -> None:
+    from longdoc.training.dashboard import save_dashboard
+
+    print(save_dashboard(options.entity, options.project))

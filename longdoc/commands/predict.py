@@ -1,0 +1,59 @@
+"""`longdoc predict` and `longdoc evaluate`."""
+
+import json
+from argparse import Namespace
+from collections.abc import Iterator
+from pathlib import Path
+
+from longdoc.commands import Verbs, add_verb, model, reading
+
+
+def add(verbs: Verbs) -> None:
+    predict = add_verb(verbs, "predict", _predict, "label new documents")
+    evaluate = add_verb(
+        verbs, "evaluate", _evaluate, "score a model on labelled documents, and list its most confident mistakes"
+    )
+    for parser in (predict, evaluate):
+        model.add_options(parser)
+        parser.add_argument(
+            "inputs", nargs="+", metavar="input", help="a table, a document, a folder, or - for standard input"
+        )
+        parser.add_argument("-o", "--output", type=Path, help="a .jsonl, .csv or .html file for the predictions")
+        parser.add_argument("--evidence", type=int, default=0, metavar="K", help="add the K strongest passages")
+        reading.add_options(parser)
+    evaluate.add_argument("--mistakes", type=int, default=10, metavar="N", help="how many to list (default: 10)")
+    evaluate.add_argument("--json", action="store_true", help="print JSON")
+
+
+def _predict(options: Namespace) -> None:
+    from longdoc.results.evaluation import announced
+    from longdoc.results.predictions import check_output, write_predictions
+
+    check_output(options.output, options.inputs)
+    classifier = model.load(options)
+    documents = reading.documents(options, classifier, labelled=False)
+    rows = classifier.stream(documents, options.evidence, options.batch_size)
+    write_predictions(announced(rows, classifier.model.max_words), options.output, classifier.classes)
+
+
+def _evaluate(options: Namespace) -> None:
+    from longdoc.results import evaluation
+    from longdoc.results.predictions import check_output, write_predictions
+
+    check_output(options.output, options.inputs)
+    classifier = model.load(options)
+    task, rows = classifier.task, []
+    documents = evaluation.with_known_labels(reading.documents(options, classifier, labelled=True), task)
+    stream = classifier.stream(documents, options.evidence, options.batch_size)
+
+    def kept() -> Iterator[tuple[dict, str]]:
+        for row, text in evaluation.announced(stream, classifier.model.max_words):
+            rows.append(row)
+            yield row, text
+
+    if options.output:
+        write_predictions(kept(), options.output, task.classes)
+    else:
+        sum(1 for _ in kept())
+    result = evaluation.evaluate(rows, task, options.mistakes)
+    print(json.dumps(result, ensure_ascii=False, indent=1) if options.json else evaluation.format_evaluation(result))
