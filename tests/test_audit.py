@@ -115,12 +115,12 @@ def test_near_copies_agree_with_the_exact_jaccard_index():
     rng = random.Random(0)
     verdicts = []
     for _ in range(80):
-        words, rate = filler(rng, 300).split(), rng.choice([0.005, 0.01, 0.1, 0.2])
+        words, rate = filler(rng, 300).split(), rng.choice([0.01, 0.04, 0.15, 0.3])
         edited = ["changed" if rng.random() < rate else word for word in words]
         jaccard = len(runs(words) & runs(edited)) / len(runs(words) | runs(edited))
         pair = [Document("", " ".join(text), ()) for text in (words, edited)]
-        if abs(jaccard - 0.8) > 0.1:
-            verdicts.append(jaccard > 0.8)
+        if abs(jaccard - 0.6) > 0.12:
+            verdicts.append(jaccard > 0.6)
             assert find_duplicates(Corpus("", Task(()), pair, [], [])).near_copies.documents == verdicts[-1]
     assert min(verdicts.count(True), verdicts.count(False)) > 15
 

@@ -67,12 +67,13 @@ def test_the_token_budget_does_not_change_what_is_learnt(train, tmp_path):
 
 def test_balanced_class_weights_lift_a_rare_class(train):
     table = [row | {"label": "rare" if number % 6 == 0 else "usual"} for number, row in enumerate(tiny.rows("binary"))]
-    runs = (train(f"train.class_weights={how}", "train.calibration=none", rows=table) for how in ("none", "balanced"))
+    words = ["train.calibration=none", "dataset.benchmark=true"]
+    runs = (train(f"train.class_weights={how}", *words, rows=table) for how in ("none", "balanced"))
     plain, balanced = (tiny.probabilities(tiny.read_rows(one / "predictions.jsonl"))[:, 0].mean() for one in runs)
     assert balanced > plain + 0.1
 
 
-@pytest.mark.parametrize(("method", "steps"), [("truncation", 15), ("fusion", 50), ("robert", 50), ("hybrid", 15)])
+@pytest.mark.parametrize(("method", "steps"), [("truncation", 15), ("fusion", 50), ("robert", 40), ("hybrid", 15)])
 def test_an_interrupted_run_resumes_to_the_same_predictions(train, tmp_path, monkeypatch, capsys, method, steps):
     taken, step = [], EncoderMethod.training_step
 

@@ -6,8 +6,9 @@ import pytest
 from scipy.sparse import coo_matrix
 from scipy.sparse.csgraph import connected_components
 
+from longdoc.data.copies import connected, text_keys
 from longdoc.data.corpus import SPLITS, Document
-from longdoc.data.splits import connected, split_documents, subset, text_keys
+from longdoc.data.splits import split_documents, subset
 
 
 def documents_of(labels, **fields):
@@ -17,8 +18,8 @@ def documents_of(labels, **fields):
     ]
 
 
-def split(documents, seed=0):
-    return split_documents(documents, validation_share=0.1, test_share=0.2, seed=seed)
+def split(documents, seed=0, benchmark=False):
+    return split_documents(documents, validation_share=0.1, test_share=0.2, seed=seed, benchmark=benchmark)
 
 
 def counts(documents):
@@ -116,11 +117,15 @@ def test_the_newest_documents_are_test_and_the_undated_are_train():
     assert "no date: 1" in notes[0]
 
 
-def test_given_splits_are_kept_and_their_overlap_is_reported():
+def test_given_splits_lose_their_overlap_except_in_a_benchmark():
     documents = [replace(d, split=SPLITS[n % 3]) for n, d in enumerate(documents_of("ab" * 15))]
     documents[2] = replace(documents[2], text="TEXT  0")
     documents[3], documents[4] = (replace(d, group="matter") for d in documents[3:5])
     splits, notes = split(documents)
+    assert splits == {"train": documents[6::3], "validation": documents[1::3], "test": documents[2::3]}
+    assert len(notes) == 1 and "left out of train" in notes[0] and ": 2 (0, 3)" in notes[0]
+
+    splits, notes = split(documents, benchmark=True)
     assert all(splits[name] == documents[n::3] for n, name in enumerate(SPLITS))
     assert len(notes) == 2
     assert "test with a copy in train: 1" in notes[0]

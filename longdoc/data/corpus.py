@@ -20,6 +20,7 @@ class Document:
     group: str | None = None  # documents of one group stay in one split
     date: str | None = None  # ISO 8601, so that it sorts
     listed: bool = False  # the labels came as a list, which makes the corpus multi-label
+    fold: int | None = None  # for cross-validation, from 0. A loader sets it where the publisher gives folds.
     problem: str | None = None  # why its file could not be read; the text is then empty
 
 

@@ -70,7 +70,8 @@ class WordRules(Section):
         text = _compiled(INVISIBLE).sub("", text).replace("\xa0", " ")  # NFKC is many times quicker with nothing to do
         text = self._without_marks(unicodedata.normalize("NFKC", text)).casefold()
         for spelling, usual in _RESPELT.items():
-            text = text.replace(spelling, usual)
+            if spelling[-1] in text:  # one character is found far sooner than two
+                text = text.replace(spelling, usual)
         return text
 
     def split(self, text: str, punctuation: bool = False) -> list[str]:

@@ -3,10 +3,10 @@
 import textwrap
 from collections.abc import Sequence
 
-from longdoc.data.audit.duplicates import SIMILARITY
 from longdoc.data.audit.probes import WINDOW_WORDS
 from longdoc.data.audit.summary import Audit
 from longdoc.data.cleaning import some
+from longdoc.data.copies import SIMILARITY
 from longdoc.data.corpus import SPLITS
 
 _WIDTH = 100

@@ -8,10 +8,10 @@ from pathlib import Path, PurePosixPath
 from pydantic import NonNegativeInt
 
 from longdoc.data.cleaning import Note
+from longdoc.data.copies import text_keys
 from longdoc.data.corpora.sources import members, parsed, utf8_or
 from longdoc.data.corpus import Document
 from longdoc.data.download import local_copy, obtain
-from longdoc.data.splits import text_keys
 from longdoc.errors import LongdocError
 
 _CLASS_OF_FOLDER = {
