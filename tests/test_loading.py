@@ -126,11 +126,11 @@ def test_multilabel_data_keeps_documents_with_an_empty_list(listed, setting):
 
 
 @pytest.mark.parametrize(
-    ("text", "language"), [("قرار المحكمة في قضية BBC", "ar"), ("Décision", "en"), ("Суд", "other")]
+    ("text", "language"), [("قرار المحكمة في قضية BBC", "ar"), ("Décision", "fr"), ("text", "en")]
 )
-def test_language_follows_the_script_unless_it_is_set(text, language):
+def test_language_is_detected_unless_it_is_set(text, language):
     assert load(documents_of("ab" * 6, text)).task.language == language
-    assert load(documents_of("ab" * 6, text), language="fr").task.language == "fr"
+    assert load(documents_of("ab" * 6, text), language="de").task.language == "de"
 
 
 def test_limits_take_a_subset_of_each_split_and_say_so():

@@ -1,7 +1,7 @@
 # The keys that every data set shares. Any other key is an argument of the loader that _target_ names.
 name: ???
 _target_: ???
-language: auto # ar for Arabic script, en for Latin script, other for the rest
+language: auto # or a code such as de; it chooses the default encoder and the rules for sentences
 multilabel: false
 none_class: false # multi-label scores count "no label" as one more class
 split_seed: 0 # apart from the training seed, so that every run sees the same documents

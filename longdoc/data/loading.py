@@ -2,8 +2,6 @@
 
 import inspect
 import pkgutil
-import unicodedata
-from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Self
@@ -13,6 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 from longdoc.data import benchmark_splits
 from longdoc.data.cleaning import Note, cleaned, natural_key, some
 from longdoc.data.corpus import SPLITS, Corpus, Document, Task
+from longdoc.data.language import detect_language
 from longdoc.data.splits import carve_validation, fold_numbers, split_documents, subset
 from longdoc.errors import LongdocError, invalid_settings
 
@@ -92,7 +91,9 @@ def load_corpus(
     else:
         splits = _split(documents, settings, limits, classes, notes.append)
 
-    language = _language(splits["train"]) if settings.language == "auto" else settings.language
+    language = settings.language
+    if language == "auto":
+        language = detect_language([document.text for document in splits["train"]])
     task = Task(classes, multilabel, settings.none_class, language)
     return Corpus(settings.name, task, splits["train"], splits["validation"], splits["test"], notes)
 
@@ -216,13 +217,3 @@ def _absent_class_notes(splits: Mapping[str, list[Document]], classes: Sequence[
         if absent := [name for name in classes if name not in present]:
             notes.append(f"Classes too rare to appear in {split}, or given no document there: {some(absent)}. {effect}")
     return notes
-
-
-def _language(documents: Sequence[Document]) -> str:
-    """By the script that most letters are in."""
-    sample = "".join(document.text[:1000] for document in documents[:: len(documents) // 200 + 1])
-    scripts: Counter[str] = Counter()
-    for character, count in Counter(sample).items():
-        if character.isalpha():
-            scripts[unicodedata.name(character, "").partition(" ")[0]] += count
-    return {"ARABIC": "ar", "LATIN": "en"}.get(max(scripts, key=scripts.__getitem__, default=""), "other")

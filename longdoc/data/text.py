@@ -17,6 +17,7 @@ ARABIC_MARKS = "[\u0610-\u061a\u0640\u064b-\u065f\u0670\u06d6-\u06dc\u06df-\u06e
 
 _SENTENCE_BLOCK = 20_000  # sentencex is quadratic in a paragraph full of quotes
 _ARABIC_SEMICOLON = re.compile("؛\\s+")
+_SPACE_AS_STOP = re.compile(r"(?<=[\u0e01-\u0e45\u0e47-\u0e4e\u0e81-\u0ecd])\s+(?=[\u0e01-\u0e44\u0e81-\u0ec4])")
 _ARABIC_TITLE = re.compile(r"(?:^|[\s.])و?[دأاصم]\.\s*$")  # one-letter abbreviations, such as د. for "Dr."
 
 
@@ -62,6 +63,8 @@ def blocks(text: str, size: int, separators: tuple[str, ...]) -> Iterator[Span]:
 def sentence_starts(text: str, language: str) -> Positions:
     """The character offset of each sentence, in order."""
     starts = {match.end() for match in _ARABIC_SEMICOLON.finditer(text)}
+    if language in ("th", "lo"):  # they have no full stop, and a space between letters ends a sentence or clause
+        starts.update(match.end() for match in _SPACE_AS_STOP.finditer(text))
     for start, end in blocks(text, _SENTENCE_BLOCK, ("\n", " ")):
         for sentence in sentencex.get_sentence_boundaries(language, text[start:end]):
             position = start + sentence["start_index"]
