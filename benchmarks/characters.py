@@ -1,11 +1,11 @@
 """Model fusing on text cut into characters, as the fusing paper's code cuts it. `reference.py characters` runs it."""
 
-from typing import Self
+from typing import Any, Self
 
 import tokenizers
 from tokenizers import pre_tokenizers
 
-from longdoc.config.settings import Job
+from longdoc.config.settings import FitSettings
 from longdoc.data.batching import Chunk
 from longdoc.data.chunking import even
 from longdoc.data.corpus import Task
@@ -17,8 +17,8 @@ class FusionOfCharacters(Fusion):
     """Each character is a word. A chunk has up to 400 of them, of which the encoder reads what fits `max_tokens`."""
 
     @classmethod
-    def create(cls, job: Job, task: Task) -> Self:
-        method = super().create(job, task)
+    def create(cls, settings: Any, task: Task, job: FitSettings) -> Self:
+        method = super().create(settings, task, job)
         backend = tokenizers.Tokenizer.from_str(method.tokenizer.definition)
         apart = pre_tokenizers.Split(tokenizers.Regex("."), "isolated")
         backend.pre_tokenizer = pre_tokenizers.Sequence([backend.pre_tokenizer, apart])

@@ -10,17 +10,15 @@ import torch
 import transformers
 from common import job_of, timed
 
-from longdoc.data.corpus import Corpus, Document, Task
+from longdoc.data.corpus import Document, Task
 from longdoc.encoder import int8
 from longdoc.encoder.hardware import DTYPES, default_device
 from longdoc.encoder.loading import pretrained_model
 from longdoc.encoder.longformer import convert
 from longdoc.inference.classifier import Classifier
-from longdoc.inference.model_folder import SavedModel
-from longdoc.methods.base import configured_method
+from longdoc.training.base import TrainingData, Workspace
+from longdoc.training.fit import fit
 from longdoc.training.placement import Placement
-from longdoc.training.stages import StageRunner
-from longdoc.training.tracking import Tracker
 
 Seconds = dict[str, float]  # by phase
 _warm = False
@@ -61,16 +59,15 @@ def _longdoc(work: Work) -> Seconds:
         *arguments, "train.epochs=1", f"train.batch_size={work.batch_size}", "trainer.enable_progress_bar=false"
     )
     train = [Document(str(row), text, (str(row % 2),)) for row, text in enumerate(work.texts)]
-    corpus = Corpus("speed", Task(("0", "1")), train, [Document("a", "a", ("0",)), Document("b", "b", ("1",))], [])
-    placement = Placement.of(job)
-    method = configured_method(job).create(job, corpus.task)
-    method.run_on(placement.device, placement.precision, None)
-    runner = StageRunner(job, corpus, method, placement, Tracker(), work.scratch, work.scratch)
-    training, logits = timed(lambda: method.fit(runner))
-    classifier = Classifier(SavedModel(method.eval(), runner.decide(logits)[0], None, placement.precision))
+    data = TrainingData(Task(("0", "1")), train, [Document("a", "a", ("0",)), Document("b", "b", ("1",))])
+    fitted, placement = fit(data, job, Workspace(work.scratch, work.scratch, work.scratch)), Placement.of(job)
+    training, classifier = (
+        fitted.seconds,
+        Classifier(fitted.saved),
+    )  # like the peers', it leaves out loading the encoder
     seconds = {"training": training, "prediction": timed(lambda: classifier.predict(work.texts))[0]}
     if int8.available(placement.device):
-        method.run_on(placement.device, "int8", None)
+        fitted.saved.model.run_on(str(placement.device), "int8", None)
         seconds["prediction in int8"] = timed(lambda: classifier.predict(work.texts))[0]
     return seconds
 

@@ -11,7 +11,7 @@ from scipy import stats
 
 from longdoc import Classifier
 from longdoc.data.corpora.demo import clue_spans
-from longdoc.data.text import first_words
+from longdoc.data.words import WORDS
 
 EVERY_PASSAGE = 10**6
 
@@ -25,7 +25,7 @@ def main() -> None:
     classifier, rng, test = Classifier.load(options.run), random.Random(0), documents_tested_by(options.run)
     # Cut first, so that removing a passage brings no unread text into view.
     sample = rng.sample(test, min(options.documents, len(test)))
-    documents = [replace(one, text=first_words(one.text, job.scale.max_words)) for one in sample]
+    documents = [replace(one, text=WORDS.first(one.text, job.scale.max_words)) for one in sample]
     rows = list(classifier.stream(documents, evidence=EVERY_PASSAGE))
 
     if job.dataset["name"] == "demo":

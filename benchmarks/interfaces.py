@@ -11,7 +11,7 @@ from pathlib import Path
 
 from common import Figures, shuffled
 
-from longdoc.data.text import first_words
+from longdoc.data.words import WORDS
 
 # A process's own peak. Its resource usage would start from that of the process that started it.
 _PEAK = "import atexit; atexit.register(lambda: print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0]))"
@@ -64,7 +64,7 @@ def cold(code: str, *arguments: object, cache: Path) -> tuple[float, int, list[s
 
 def from_cold(setting: Setting, options: Namespace, scratch: Path) -> Figures:
     documents, count = shuffled(setting.dataset, options.seed), setting.documents
-    texts = [first_words(document.text, setting.words) for document in documents[: count + 4]]
+    texts = [WORDS.first(document.text, setting.words) for document in documents[: count + 4]]
     held_out, new = texts[:4], texts[4:]
     train = new
     if setting.one_document:

@@ -15,27 +15,28 @@ from longdoc.data.corpus import Task
 from longdoc.encoder.hardware import default_device, native_precisions
 from longdoc.encoder.loading import pretrained_tokenizer
 from longdoc.methods.key_sentence import KeySentence
+from longdoc.models.neural import NeuralModel
 from longdoc.sweeps.job import corpus_of
 
 # From the data set's settings to token ids that a method can read, as `longdoc run` does it.
 _PREPARE = f"""import sys, time
 sys.path.append({str(Path(__file__).parent)!r})
 from common import corpus_of, job_of, tokenizer_of
-from longdoc.data.datamodule import DocumentDataModule
+from longdoc.data.token_store import stored_tokens
 from longdoc.process import as_command
 job, tokenizer = job_of("dataset=ecthr"), tokenizer_of("minilm")
 with as_command():
     started = time.perf_counter()
     corpus = corpus_of(job)
     loaded = time.perf_counter()
-    corpus.fingerprints, DocumentDataModule(corpus, None).tokenize(tokenizer)
+    corpus.fingerprints, stored_tokens([one.text for one in corpus.train + corpus.validation], tokenizer)
     print(loaded - started, time.perf_counter() - started)"""
 
 
 def selection(options: Namespace, scratch: Path) -> Figures:
     job, device = job_of("method=key_sentence", f"encoder.name={encoder_name('minilm')}"), default_device()
-    method = KeySentence.create(job, Task(("a", "b"))).eval()
-    method.run_on(device, native_precisions(device)[0], None)
+    method = KeySentence.create(KeySentence.settings_of(job), Task(("a", "b")), job).eval()
+    NeuralModel(method).run_on(str(device), native_precisions(device)[0], None)
     texts = list(method.tokenizer([document.text for document in shuffled("ecthr", options.seed)[:16]]))
     encode, encoding = method.embedder.forward, []
 

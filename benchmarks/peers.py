@@ -16,8 +16,9 @@ import contestants
 from common import Figures, encoder_name, shuffled, tokenizer_of
 
 from longdoc.data.chunking import joined, parts_in_chunks
-from longdoc.data.text import Span, sentence_starts, word_starts
+from longdoc.data.text import Span, sentence_starts
 from longdoc.data.tokens import TokenizedText
+from longdoc.data.words import WORDS
 from longdoc.encoder.hardware import default_device, native_precisions
 from longdoc.encoder.loading import pretrained_config
 
@@ -53,7 +54,7 @@ SETTINGS = {
 def spans_of(text: TokenizedText, inputs: str, room: int) -> list[Span]:
     """Cut as the methods would cut."""
     if inputs == "chunks":
-        return [span for part in parts_in_chunks(text.cuts(word_starts(text.text)), 3, 400, room) for span in part]
+        return [span for part in parts_in_chunks(text.cuts(WORDS.starts(text.text)), 3, 400, room) for span in part]
     if inputs == "sentences":
         return joined(text.cuts(sentence_starts(text.text, "en")), 8, room)
     if inputs == "documents":  # BELT holds a whole batch of them in memory at once

@@ -13,11 +13,11 @@ import numpy as np
 from reference import DATASETS, REFERENCE
 
 from longdoc.config.composer import Composer
+from longdoc.results import duration
 from longdoc.results.report import plots
 from longdoc.results.report.comparison import Comparison, Row, compare
 from longdoc.results.report.runs import Run, find_runs
 from longdoc.results.report.tables import markdown_table
-from longdoc.results.report.wording import duration
 from longdoc.results.statistics import Scores, difference_interval
 
 DOCS = Path("docs")

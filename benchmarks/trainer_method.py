@@ -6,48 +6,55 @@ import tempfile
 from collections.abc import Sequence
 from typing import Any, Self
 
+import numpy as np
 import torch
 import transformers
 from contestants import sorted_rows, tuned_trainer
 
-from longdoc.config.settings import Job
 from longdoc.data.corpus import Task
 from longdoc.encoder.hardware import default_device, native_precisions
-from longdoc.methods.base import Assets, Method, Scores, Training
-from longdoc.methods.neural import default_rate
+from longdoc.models.base import Model, Scores, State
+from longdoc.training.base import Method, Trained, Training
+from longdoc.training.module import default_rate
 from longdoc.training.stages import schedule
 
 MAX_TOKENS = 512
 
 
-class TunedTrainer(Method):
-    def __init__(self, settings: Any, task: Task, encoder: str) -> None:
-        super().__init__(settings, task)
-        self.encoder_name, self.tokenizer = encoder, transformers.AutoTokenizer.from_pretrained(encoder)
+class TunedTrainer(Method, Model):
+    def __init__(self, task: Task, encoder: str) -> None:
+        self.task, self.encoder_name = task, encoder
+        self.tokenizer = transformers.AutoTokenizer.from_pretrained(encoder)
         kind = "multi_label_classification" if task.multilabel else "single_label_classification"
         self.model = transformers.AutoModelForSequenceClassification.from_pretrained(
             encoder, num_labels=len(task.classes), problem_type=kind
         )
 
-    @classmethod
-    def create(cls, job: Job, task: Task) -> Self:
-        return cls(cls.settings_of(job), task, job.encoder.name)
+    def state(self) -> State:
+        weights = {name: tensor.cpu().numpy() for name, tensor in self.model.state_dict().items()}
+        return State({"encoder": self.encoder_name}, arrays=weights)
 
     @classmethod
-    def restore(cls, settings: Any, task: Task, assets: Assets) -> Self:
-        return cls(settings, task, assets["encoder.txt"])
+    def restore(cls, task: Task, state: State) -> Self:
+        restored = cls(task, state.settings["encoder"])
+        restored.model.load_state_dict({name: torch.from_numpy(array) for name, array in state.arrays.items()})
+        return restored
 
-    def assets(self) -> Assets:
-        return {"encoder.txt": self.encoder_name}
+    def run_on(self, device: str | None, precision: str | None, batch_tokens: int | None) -> None:
+        self.model.to(device or default_device())
 
-    def run_on(self, device: torch.device, precision: str, batch_tokens: int | None) -> None:
-        self.to(device)
+    @classmethod
+    def learn_from(cls, settings: Any, training: Training) -> Trained:
+        with training.not_charged():
+            torch.manual_seed(training.settings.seed)
+            model = cls(training.data.task, training.settings.encoder.name)
+        return Trained(model, model.fit(training), training.data.validation)
 
-    def fit(self, training: Training) -> torch.Tensor:
+    def fit(self, training: Training) -> np.ndarray:
         """With longdoc's epochs, batch size, rate and warm-up. It validates once, so that costs it next to nothing."""
         os.environ.pop("LOCAL_RANK", None)  # the Trainer would take it for a distributed launch
-        job, data = training.job, training.data
-        training.report_reading([self._characters_read(text) for text in data.texts])
+        job, data = training.settings, training.data
+        training.report_read([self._characters_read(text) for text in data.texts])
         targets = data.targets[data.train]
         labels = (targets.astype(float) if self.task.multilabel else targets.argmax(1)).tolist()
         epochs, size = schedule(len(labels), 16, job.train.epochs, job.train)
@@ -67,14 +74,14 @@ class TunedTrainer(Method):
             )
             trainer.train_dataset = [row for batch in (*batches, last) for row in batch]
             trainer.train()
-        return torch.tensor(
-            training.map(lambda some: self.score(some).logits.tolist(), data.texts[data.validation], "")
-        )
+        return self.score(data.texts[data.validation]).logits
 
+    @torch.inference_mode()
     def score(self, texts: Sequence[str]) -> Scores:
+        self.model.eval()
         inputs = (self.tokenizer(text, truncation=True, max_length=MAX_TOKENS, return_tensors="pt") for text in texts)
         logits = torch.cat([self.model(**one.to(self.model.device)).logits for one in inputs])
-        return Scores(logits, [[(0, self._characters_read(text))] for text in texts])
+        return Scores(logits.float().cpu().numpy(), [[(0, self._characters_read(text))] for text in texts])
 
     def _characters_read(self, text: str) -> int:
         offsets = self.tokenizer(text, truncation=True, max_length=MAX_TOKENS, return_offsets_mapping=True)

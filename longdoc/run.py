@@ -77,7 +77,8 @@ def _run(options: argparse.Namespace) -> None:
 
 
 def _single(planned: "Plan") -> None:
-    from longdoc.sweeps.job import format_result, run_job
+    from longdoc.results.summary import format_result
+    from longdoc.sweeps.job import run_job
     from longdoc.sweeps.launcher import run_jobs
 
     run = planned.runs[0]

@@ -1,6 +1,5 @@
 """The studies in conf/experiment, and what they are made of."""
 
-import json
 import shlex
 
 import numpy as np
@@ -10,11 +9,11 @@ import yaml
 
 from longdoc import Classifier, run
 from longdoc.config.composer import CONF, Composer
-from longdoc.config.settings import Job, dotted
-from longdoc.methods.base import configured_method
+from longdoc.config.settings import Job
 from longdoc.methods.merge_rules import RULES
 from longdoc.sweeps import launcher
 from longdoc.sweeps.job import corpus_of, run_job
+from longdoc.training.base import configured_method
 
 
 def jobs_of(*overrides):
@@ -174,12 +173,16 @@ def test_robert_reads_no_more_than_its_document_tokens(train):
     assert Classifier.load(folder).predict(["the " * 100])[0]["read"] == pytest.approx(0.5, abs=0.01)
 
 
-def test_a_setting_that_format_1_runs_lack_is_no_part_of_a_jobs_identity_while_null(train):
-    folder = train("method=linear")
-    config = yaml.safe_load((folder / "config.yaml").read_text())
-    del config["published"], config["method"]["opening_words"]
-    (folder / "config.yaml").write_text(yaml.safe_dump(config))
-    before = (folder / "result.json").read_text()
-    train("method=linear", output=folder)
-    assert (folder / "result.json").read_text() == before
-    assert "method.opening_words" not in dotted(json.loads(before)["settings"])
+def test_a_sweep_of_format_1_is_known_again_although_its_settings_and_hashes_differ(
+    arguments, in_this_process, tmp_path
+):
+    words = ["-m", *arguments("method=linear", "seed=1,2", f"output={tmp_path}")]
+    run.main(words)
+    for path in list(tmp_path.glob("*/config.yaml")):
+        config = yaml.safe_load(path.read_text())
+        del config["format"], config["published"], config["method"]["opening_words"], config["dataset"]["split_seed"]
+        path.write_text(yaml.safe_dump(config))
+        path.parent.rename(path.parent.with_name(f"{path.parent.name[:-8]}0123abcd"))
+    before = {path: path.read_text() for path in tmp_path.glob("*/result.json")}
+    run.main(words)
+    assert len(before) == 2 and {path: path.read_text() for path in tmp_path.glob("*/result.json")} == before

@@ -10,7 +10,7 @@ from test_encoder import gradients, one_by_one, sequences, sharp_model
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from longdoc import Classifier, cli
-from longdoc.data.batching import Reading
+from longdoc.data.batching import Example, targets_of
 from longdoc.encoder import int8, lanes
 from longdoc.encoder.engine import Encoder
 
@@ -111,9 +111,10 @@ def test_int8_serves_other_families_from_the_command_line(train, tmp_path, famil
 @pytest.mark.parametrize("name", ["truncation", "longformer", "hybrid"])
 def test_a_step_never_reads_a_value_back(train, monkeypatch, name):
     """On a GPU, each of these operations would make the host wait."""
-    method = Classifier.load(train(f"method={name}", "train.epochs=1"), device="cpu").model.method.train()
+    model = Classifier.load(train(f"method={name}", "train.epochs=1"), device="cpu").saved.model
+    method = (model.members["encoder"] if name == "hybrid" else model).network.train()
     texts = method.tokenizer([row["text"] for row in tiny.rows(count=3, before=600)])
-    examples = [Reading(text, method.choose(text), np.float32([1, 0, 0])) for text in texts]
+    examples = [Example(text, method.choose(text), np.float32([1, 0, 0])) for text in texts]
     called = set()
 
     class Watch(TorchDispatchMode):
@@ -123,6 +124,6 @@ def test_a_step_never_reads_a_value_back(train, monkeypatch, name):
 
     monkeypatch.setattr(Encoder, "_suits_lanes", lambda _: False)  # as on a GPU
     with Watch():
-        method.loss(method.document_logits(examples), examples).backward()
+        method.loss(method.document_logits(examples), targets_of(examples)).backward()
         torch.nn.utils.clip_grad_norm_(method.parameters(), 1.0)
     assert "addmm" in called and not called & {"_local_scalar_dense", "nonzero", "masked_select", "_unique2"}

@@ -9,9 +9,9 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.svm import LinearSVC
 
 from longdoc import Classifier
-from longdoc.data.batching import Reading, inclusion_chances, sample_chunks
+from longdoc.data.batching import Example, inclusion_probabilities
 from longdoc.encoder.loading import pretrained_model
-from longdoc.methods.decision import blend_weights
+from longdoc.models.calibration import blend_weights
 from longdoc.training import estimate
 from longdoc.training.stages import schedule
 
@@ -37,13 +37,14 @@ def test_the_encoder_alone_finds_one_chunk_in_sixteen_and_trains_on_two(encoder_
     assert result["test"]["macro_f1"] > 0.9 and result["data"]["cut_documents"] == 0
     inputs = 2 * 2 * result["data"]["documents"]["train"]
     assert 28 * inputs < result["cost"]["train_tokens"] <= 32 * inputs
-    assert not (encoder_alone / "model" / "terms.json").exists()
+    assert not list(encoder_alone.rglob("terms.json"))
 
 
 def test_scores_are_attention_over_transformers_own_vectors(encoder_alone):
-    method = Classifier.load(encoder_alone, device="cpu").model.method
+    model = Classifier.load(encoder_alone, device="cpu").saved.model
+    method = model.network
     texts = [row["text"] for row in needles(2, words=100)]
-    for text, ours in zip(method.tokenizer(texts), method.score(texts).logits, strict=True):
+    for text, ours in zip(method.tokenizer(texts), torch.from_numpy(model.score(texts).logits), strict=True):
         spans = [span for (span,) in method.choose(text)]
         assert [0, *(end for _, end in spans)] == [*(start for start, _ in spans), len(text)]
         inputs = [torch.tensor([[2, *text.ids[start:end], 3]]) for start, end in spans]
@@ -56,10 +57,10 @@ def test_scores_are_attention_over_transformers_own_vectors(encoder_alone):
 
 
 def test_a_sampled_chunk_stands_for_those_left_out(encoder_alone):
-    method = Classifier.load(encoder_alone, device="cpu").model.method
+    method = Classifier.load(encoder_alone, device="cpu").saved.model.network
     text = next(method.tokenizer(["levy duty wage the farm of a note " * 5]))
     one, other = [(1, 9)], [(12, 20)]
-    whole, sample = Reading(text, [one, one, one, other]), Reading(text, [one, other], chances=np.array([1 / 3, 1]))
+    whole, sample = Example(text, [one, one, one, other]), Example(text, [one, other], inclusion=np.array([1 / 3, 1]))
     torch.testing.assert_close(method.document_logits([sample]), method.document_logits([whole]), atol=1e-4, rtol=1e-4)
 
 
@@ -79,7 +80,7 @@ def test_attention_learns_that_only_the_opening_counts(train):
 
 def test_without_fine_tuning_the_encoder_stays_as_it_was(train, tiny_encoder):
     folder = train(*SHORT_CHUNKS, "method.fine_tune=false")
-    saved = Classifier.load(folder, device="cpu").model.method.encoder.model
+    saved = Classifier.load(folder, device="cpu").saved.model.members["encoder"].network.encoder.model
     torch.testing.assert_close(saved.state_dict(), pretrained_model(str(tiny_encoder)).state_dict())
     assert tiny.result_of(folder)["test"]["macro_f1"] > 0.9
 
@@ -98,16 +99,16 @@ def test_a_ruined_fine_tuning_falls_back_on_the_frozen_model(train):
 
 def test_chunks_are_sampled_with_exactly_their_chances():
     rng = np.random.default_rng(0)
-    assert inclusion_chances(np.array([0.7, 0.1, 0.15, 0.05]), 2) == pytest.approx([1, 1 / 3, 1 / 2, 1 / 6])
+    assert inclusion_probabilities(np.array([0.7, 0.1, 0.15, 0.05]), 2) == pytest.approx([1, 1 / 3, 1 / 2, 1 / 6])
     for _ in range(200):
         weights, count = rng.dirichlet(np.full(rng.integers(1, 12), 0.3)) + 1e-3, rng.integers(1, 6)
-        chances = inclusion_chances(weights, count)
-        taken = sample_chunks(Reading(None, range(len(weights)), chances=chances), rng)
+        chances = inclusion_probabilities(weights, count)
+        taken = Example(None, range(len(weights)), inclusion=chances).sampled(rng)
         assert len(set(taken.chunks)) == min(count, len(weights)) and chances.max() <= 1
-        assert taken.chances.tolist() == chances[taken.chunks].tolist()
-    reading = Reading(None, range(4), chances=np.array([1 / 3, 1, 1 / 2, 1 / 6]))
-    seen = np.bincount([chunk for _ in range(3000) for chunk in sample_chunks(reading, rng).chunks]) / 3000
-    assert seen == pytest.approx(reading.chances, abs=0.03)
+        assert taken.inclusion.tolist() == chances[taken.chunks].tolist()
+    reading = Example(None, range(4), inclusion=np.array([1 / 3, 1, 1 / 2, 1 / 6]))
+    seen = np.bincount([chunk for _ in range(3000) for chunk in reading.sampled(rng).chunks]) / 3000
+    assert seen == pytest.approx(reading.inclusion, abs=0.03)
 
 
 @pytest.mark.parametrize("multilabel", [False, True])
@@ -134,5 +135,5 @@ def test_opening_features_are_scikit_learns(train):
         views.append(vectorizer.fit([view[n] for n in known]).transform(view))
     features = sparse.hstack([views[0], views[1] / 2], format="csr")
     machine = LinearSVC(random_state=0).fit(features[known], [table[n]["label"] for n in known])
-    margins = Classifier.load(folder).model.method.score(texts).logits
+    margins = Classifier.load(folder).saved.model.score(texts).logits
     np.testing.assert_allclose(margins, machine.decision_function(features), atol=1e-3)

@@ -7,9 +7,9 @@ import longdoc
 LAYERS = [
     "__init__ __main__ cli commands run estimator",
     "sweeps",
+    "methods",
     "training",
     "inference",
-    "methods",
     "results",
     "models",
     "data encoder merging",

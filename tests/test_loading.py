@@ -125,9 +125,7 @@ def test_multilabel_data_keeps_documents_with_an_empty_list(listed, setting):
     assert sum(document.labels == () for document in everything(corpus)) == 5
 
 
-@pytest.mark.parametrize(
-    ("text", "language"), [("قرار المحكمة في قضية BBC", "ar"), ("Décision", "fr"), ("text", "en")]
-)
+@pytest.mark.parametrize(("text", "language"), [("قرار المحكمة في قضية BBC", "ar"), ("Décision", "fr"), ("text", "en")])
 def test_language_is_detected_unless_it_is_set(text, language):
     assert load(documents_of("ab" * 6, text)).task.language == language
     assert load(documents_of("ab" * 6, text), language="de").task.language == "de"

@@ -40,10 +40,12 @@ def test_each_method_learns_and_reloads_to_the_same_scores(train, method, kind):
         assert [row["prediction"] for row in again] == [row["prediction"] for row in rows]
         np.testing.assert_allclose(tiny.probabilities(again), tiny.probabilities(rows), atol=1e-4)
 
-    odd = classifier.predict(["", " \n", "\u200b", "levy", "[SEP] \ud800 wage", "x" * 3000], evidence=2)
-    assert np.isfinite(tiny.probabilities(odd)).all()
+    odd = classifier.predict(["", " \n", "\u200b", "levy", "[SEP] \ud800 wage", "x" * 3000, "\u064e", "?"], evidence=2)
+    assert [row["prediction"] is None and "empty" in row["problem"] for row in odd] == [True] * 3 + [False] * 5
+    assert np.isfinite(tiny.probabilities(odd[3:])).all()
     assert sorted(path.name for path in folder.iterdir()) == [
         "config.yaml",
+        "held_out.npz",
         "model",
         "predictions.jsonl",
         "result.json",
@@ -96,7 +98,7 @@ def test_modernbert_reads_8192_tokens_through_truncation(train, tmp_path):
     ("keep", "spans"), [("head", [(0, 8)]), ("tail", [(12, 20)]), ("head_tail", [(0, 2), (14, 20)])]
 )
 def test_truncation_keeps_what_it_is_told_to(train, keep, spans):
-    method = Classifier.load(train(f"method.keep={keep}", "method.max_tokens=10", "train.epochs=1")).model.method
+    method = Classifier.load(train(f"method.keep={keep}", "method.max_tokens=10", "train.epochs=1")).saved.model.network
     assert method.choose(next(method.tokenizer(["the " * 20]))) == [spans]
 
 
@@ -105,10 +107,10 @@ def test_fusion_follows_the_paper(train, monkeypatch, layers):
     seen, run_stage = {}, StageRunner.run
 
     def watched(runner, stage):
-        before = {name: tensor.clone() for name, tensor in runner.method.state_dict().items()}
+        before = {name: tensor.clone() for name, tensor in stage.module.state_dict().items()}
         logits = run_stage(runner, stage)
-        after = {name: tensor.clone() for name, tensor in runner.method.state_dict().items()}
-        seen[stage.name] = before, after, {example.text for example in stage.examples}
+        after = {name: tensor.clone() for name, tensor in stage.module.state_dict().items()}
+        seen[stage.name] = before, after, {example.text for example in stage.train}
         return logits
 
     monkeypatch.setattr(StageRunner, "run", watched)
@@ -160,7 +162,7 @@ def test_linear_is_scikit_learns_pipeline(arguments, tmp_path):
     features = vectorizer.fit_transform([document.text for document in corpus.train])
     machine = LinearSVC(C=0.3, random_state=0).fit(features, [document.labels[0] for document in corpus.train])
     texts = [document.text for document in corpus.test]
-    margins = Classifier.load(tmp_path).model.method.score(texts).logits
+    margins = Classifier.load(tmp_path).saved.model.score(texts).logits
     np.testing.assert_allclose(margins, machine.decision_function(vectorizer.transform(texts)), atol=1e-3)
 
 
@@ -188,8 +190,8 @@ def test_a_longformer_repeats_exactly_and_exports_to_transformers(train, tmp_pat
     head = safetensors.torch.load_file(tmp_path / "long" / "head.safetensors")
     theirs = torch.nn.functional.linear(model(**inputs, global_attention_mask=is_first)[0][:, 0], **head)
     assert isinstance(model, transformers.LongformerModel) and is_first.shape[1] > 600
-    ours = Classifier.load(folder, device="cpu").model.method.score([table[0]["text"]]).logits
-    torch.testing.assert_close(ours, theirs.log_softmax(1), atol=1e-4, rtol=1e-4)
+    ours = Classifier.load(folder, device="cpu").predict([table[0]["text"]])
+    np.testing.assert_allclose(tiny.probabilities(ours), theirs.softmax(1).detach(), atol=1e-4)
 
     native = train(*overrides, f"encoder.name={tmp_path / 'long'}", rows=table)
     shutil.rmtree(tmp_path / "long")

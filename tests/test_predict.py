@@ -134,9 +134,14 @@ def edit_manifest(folder, **changes):
         (lambda folder: (folder / "tokenizer.json").write_text("{}"), "tokenizer.json is not as it was saved"),
         (lambda folder: (folder / "longdoc.json").write_text("{"), "damaged"),
         (lambda folder: (folder / "longdoc.json").unlink(), "holds no longdoc model"),
-        (lambda folder: edit_manifest(folder, format=2), "Upgrade longdoc"),
+        (lambda folder: edit_manifest(folder, format=3), "Upgrade longdoc"),
         (lambda folder: edit_manifest(folder, task={"classes": ["a"]}), "do not match"),
-        (lambda folder: edit_manifest(folder, method="planted:Method"), "never imports code"),
+        (
+            lambda folder: edit_manifest(
+                folder, model={"kind": "planted:Model", "settings": {}, "sha256": {}, "members": {}}
+            ),
+            "never imports code",
+        ),
     ],
 )
 def test_a_damaged_model_gets_a_clear_error_and_runs_no_code(model, refusal, tmp_path, monkeypatch, damage, message):

@@ -9,9 +9,7 @@ import yaml
 from longdoc import Classifier, run
 from longdoc.config.composer import Composer
 from longdoc.config.settings import Job
-from longdoc.methods.base import Quality
-from longdoc.methods.neural import EncoderMethod
-from longdoc.training.stages import StageRunner
+from longdoc.training.module import DocumentModule
 
 
 def test_a_run_reports_itself(train, capsys):
@@ -25,8 +23,8 @@ def test_a_run_reports_itself(train, capsys):
     assert result["cost"]["train_tokens"] == 42 * 40 * result["stages"]["main"]["epochs"]
     assert result["majority"]["accuracy"] == pytest.approx(1 / 3)
     assert (result["method"], result["fusion"], result["data"]["cut_documents"]) == ("truncation", None, 48)
-    assert "majority class" in printed.out and "weighted F1" in printed.out
-    assert "Cut: 48 of 48" in printed.err and "scale=small" in printed.err and "longer than" not in printed.err
+    assert "majority class" in printed.out and "95% interval" in printed.out and "\nNext: " in printed.out
+    assert "Cut: 48 of 48" in printed.err and "will take about" in printed.err and "longer than" not in printed.err
     assert yaml.safe_load((folder / "config.yaml").read_text())["method"]["max_tokens"] == 40
 
 
@@ -45,15 +43,15 @@ def test_a_bad_learning_rate_is_warned_of(train, capsys):
 def test_training_stops_early_and_keeps_the_best_weights(train, monkeypatch):
     scores, weights = iter([0.9, 0.5, 0.6, 0.7, 0.1]), []
 
-    def judge(runner, logits):
-        weights.append(runner.method.head.weight.clone())
-        return Quality(macro_f1=0.5, loss=next(scores))
+    def calibrated_metrics(method, logits, targets):
+        weights.append(method.head.weight.clone())
+        return {"macro_f1": 0.5, "loss": next(scores)}
 
-    monkeypatch.setattr(StageRunner, "judge", judge)
+    monkeypatch.setattr(DocumentModule, "calibrated_metrics", calibrated_metrics)
     folder = train("train.epochs=9", "train.patience=2")
     stage = tiny.result_of(folder)["stages"]["main"]
     assert (stage["epochs"], stage["best_epoch"]) == (4, 2)
-    assert torch.equal(Classifier.load(folder, device="cpu").model.method.head.weight, weights[1])
+    assert torch.equal(Classifier.load(folder, device="cpu").saved.model.network.head.weight, weights[1])
 
 
 def test_the_token_budget_does_not_change_what_is_learnt(train, tmp_path):
@@ -75,7 +73,7 @@ def test_balanced_class_weights_lift_a_rare_class(train):
 
 @pytest.mark.parametrize(("method", "steps"), [("truncation", 15), ("fusion", 50), ("robert", 40), ("hybrid", 15)])
 def test_an_interrupted_run_resumes_to_the_same_predictions(train, tmp_path, monkeypatch, capsys, method, steps):
-    taken, step = [], EncoderMethod.training_step
+    taken, step = [], DocumentModule.training_step
 
     def counted(self, batch, index):
         taken.append(index)
@@ -83,7 +81,7 @@ def test_an_interrupted_run_resumes_to_the_same_predictions(train, tmp_path, mon
             raise KeyboardInterrupt
         return step(self, batch, index)
 
-    monkeypatch.setattr(EncoderMethod, "training_step", counted)
+    monkeypatch.setattr(DocumentModule, "training_step", counted)
     words = [f"method={method}", *["method.max_tokens=10"] * (method == "hybrid")]  # so that it samples its chunks
     stop_at = None
     whole, needed = train(*words), len(taken)

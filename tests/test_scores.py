@@ -9,10 +9,10 @@ from longdoc.config.composer import Composer
 from longdoc.config.settings import TrainSettings
 from longdoc.data.corpus import Task
 from longdoc.methods import selection
-from longdoc.methods.decision import Decision
-from longdoc.methods.pooling import pool_logits
-from longdoc.methods.probe import linear_probe
+from longdoc.models.calibration import Calibrator
+from longdoc.models.pooling import pool_logits
 from longdoc.results import metrics
+from longdoc.training.probe import linear_probe
 from longdoc.training.stages import schedule
 
 DEFAULTS = TrainSettings.checked(Composer().grid([], sweeping=False)[0].settings["train"])
@@ -54,24 +54,26 @@ def test_calibration_recovers_the_true_probabilities(multilabel, factor, shift):
     true = special.expit(honest) if multilabel else special.softmax(honest, axis=1)
     targets = rng.random(true.shape) < true if multilabel else rng.multinomial(1, true).astype(bool)
     logits = factor * honest + [shift, 0, 0]
-    decision = Decision.fit(logits, targets, multilabel, DEFAULTS)
-    assert np.abs(decision.probabilities(logits) - true).mean() < 0.015
-    assert any(decision.bias) == bool(shift)
+    calibrator = Calibrator.fit(logits, targets, multilabel, DEFAULTS)
+    assert np.abs(calibrator.probabilities(logits) - true).mean() < 0.015
+    assert any(calibrator.bias) == bool(shift)
 
 
 def test_a_few_right_answers_do_not_make_a_model_certain():
     targets = np.eye(2, dtype=bool)[[0, 1] * 4]
-    assert Decision.fit(targets * 1.0, targets, False, DEFAULTS).probabilities(targets * 1.0).max() < 0.96
+    assert Calibrator.fit(targets * 1.0, targets, False, DEFAULTS).probabilities(targets * 1.0).max() < 0.96
 
 
 def test_each_threshold_is_the_best_for_its_label():
     rng = np.random.default_rng(0)
     logits = rng.normal([-3, 0], 1, (600, 2))
     targets = rng.random(logits.shape) < special.expit(logits)
-    decision = Decision.fit(logits, targets, True, DEFAULTS)
-    probabilities = decision.probabilities(logits)
+    calibrator = Calibrator.fit(logits, targets, True, DEFAULTS)
+    probabilities = calibrator.probabilities(logits)
     scores = [reference.f1_score(targets, probabilities > cut, average=None) for cut in np.arange(1, 40) / 40]
-    assert reference.f1_score(targets, decision.labels(probabilities), average=None) == pytest.approx(np.max(scores, 0))
+    assert reference.f1_score(targets, calibrator.labels(probabilities), average=None) == pytest.approx(
+        np.max(scores, 0)
+    )
 
 
 @pytest.mark.parametrize("offset", [0, 3])

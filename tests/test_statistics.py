@@ -9,9 +9,9 @@ from longdoc.results.statistics import (
     Verdict,
     bootstrap,
     difference_interval,
-    judge,
     macro_f1,
     mean_interval,
+    verdict_of,
 )
 
 LEVEL = 0.05
@@ -93,7 +93,7 @@ def test_with_no_document_noise_a_mean_has_students_interval():
 def test_agreeing_on_a_few_documents_proves_nothing(documents, verdict):
     truth = one_hot(np.arange(documents) % 2, 2)
     best, other = bootstrap(truth, [[truth] * 3] * 2, count_absent=False, resamples=50)
-    assert judge(difference_interval(other, best, LEVEL, comparisons=1, candidates=2), 0.02) == verdict
+    assert verdict_of(difference_interval(other, best, LEVEL, comparisons=1, candidates=2), 0.02) == verdict
 
 
 @pytest.mark.parametrize(
@@ -107,7 +107,7 @@ def test_agreeing_on_a_few_documents_proves_nothing(documents, verdict):
     ],
 )
 def test_verdicts(low, high, verdict):
-    assert judge(Interval((low + high) / 2, low, high), margin=0.02) == verdict
+    assert verdict_of(Interval((low + high) / 2, low, high), margin=0.02) == verdict
 
 
 def simulate(studies, *, seeds, noise, gap=0.0, documents=1000, classes=4):
@@ -140,7 +140,7 @@ def false_alarms(studies):
 
 
 def share_judged(studies, verdict):
-    return np.mean([judge(each, 0.02) == verdict for study in studies for each in study])
+    return np.mean([verdict_of(each, 0.02) == verdict for study in studies for each in study])
 
 
 def test_equal_methods_are_rarely_called_different():

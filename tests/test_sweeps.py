@@ -87,9 +87,10 @@ def test_a_sweep_survives_a_failure_and_a_restart_runs_only_that(arguments, refu
     (tmp_path / "fragile.py").write_text(
         "import os\nfrom longdoc.methods.linear import Linear\n"
         "class Fragile(Linear):\n"
-        "    def fit(self, training):\n"
-        "        assert training.job.seed != 1 or 'MENDED' in os.environ\n"
-        "        return super().fit(training)\n"
+        "    @classmethod\n"
+        "    def learn_from(cls, settings, training):\n"
+        "        assert training.settings.seed != 1 or 'MENDED' in os.environ\n"
+        "        return super().learn_from(settings, training)\n"
     )
     monkeypatch.chdir(tmp_path)
     words = ["-m", *arguments("method=linear", "method._target_=fragile.Fragile", "seed=1,2", "output=sweep")]

@@ -1,4 +1,3 @@
-import os
 import random
 import stat
 from concurrent.futures import ThreadPoolExecutor
@@ -9,10 +8,12 @@ import pytest
 import tiny
 
 from longdoc.data import chunking, tokens
-from longdoc.data.batching import Batches, stratified_share
+from longdoc.data.batching import Example, TrainingBatches, stratified_share
 from longdoc.data.text import first_words, sentence_starts, word_starts
-from longdoc.data.tokens import Tokenizer, TokenStore
+from longdoc.data.token_store import stored_tokens
+from longdoc.data.tokens import Tokenizer
 from longdoc.encoder.loading import pretrained_tokenizer
+from longdoc.storage import cache_folder
 
 
 @pytest.fixture
@@ -43,12 +44,41 @@ def test_jobs_that_start_together_tokenise_once(tokenizer, tmp_path, monkeypatch
     texts, calls, encode = ["the levy", "", "wage strike union"], [], tokenizer._encode
     monkeypatch.setattr(tokenizer, "_encode", lambda pieces: calls.append(1) or encode(pieces))
     with ThreadPoolExecutor(4) as pool:
-        stores = list(pool.map(lambda _: TokenStore(texts, tokenizer), range(4)))
+        stores = list(pool.map(lambda _: stored_tokens(texts, tokenizer), range(4)))
     assert len(calls) == 1
     for store in stores:
-        assert [[tiny.VOCABULARY[id] for id in text.ids] for text in store.texts] == [text.split() for text in texts]
-    assert TokenStore(["the levy", "wage", "strike union"], tokenizer).key != stores[0].key
-    assert stat.S_IMODE(os.stat(tmp_path / "tokens").st_mode) == 0o700  # noqa: PTH116
+        assert [[tiny.VOCABULARY[id] for id in text.ids] for text in store] == [text.split() for text in texts]
+    assert stat.S_IMODE(cache_folder("tokens").stat().st_mode) == 0o700
+
+
+def test_other_orders_and_subsets_tokenise_only_what_is_new(tokenizer, tmp_path, monkeypatch):
+    monkeypatch.setenv("LONGDOC_CACHE", str(tmp_path))
+    seen, encode = [], tokenizer._encode
+    monkeypatch.setattr(tokenizer, "_encode", lambda pieces: seen.extend(text for text, _ in pieces) or encode(pieces))
+    for texts in (["the levy", "wage"], ["wage", "the levy", "wage"], ["farm", "wage"]):
+        store = stored_tokens(texts, tokenizer)
+        assert [" ".join(tiny.VOCABULARY[id] for id in text.ids) for text in store] == texts
+    assert seen == ["the levy", "wage", "farm"]
+
+
+@pytest.mark.parametrize("name", ["tokens.bin", "index.npz"])
+@pytest.mark.parametrize(
+    "damage", [lambda content: bytes(len(content)), lambda content: content[: len(content) // 2], lambda _: b"", None]
+)
+def test_a_damaged_cache_is_rebuilt(tokenizer, tmp_path, monkeypatch, name, damage):
+    monkeypatch.setenv("LONGDOC_CACHE", str(tmp_path))
+    texts = ["the levy", "wage strike union", "farm"]
+    stored_tokens(texts, tokenizer)
+    (file,) = tmp_path.rglob(name)
+    file.write_bytes(damage(file.read_bytes())) if damage else file.unlink()
+    assert [" ".join(tiny.VOCABULARY[id] for id in text.ids) for text in stored_tokens(texts, tokenizer)] == texts
+
+
+def test_equivalent_spellings_get_the_same_tokens_at_their_own_offsets(tokenizer):
+    text = "\uff46arm \ufb01eld le\u00advy"
+    (tokenized,) = tokenizer([text])
+    assert [tiny.VOCABULARY[id] for id in tokenized.ids] == ["farm", "field", "levy"]
+    assert text[slice(*tokenized.characters((1, 2)))] == " \ufb01eld"
 
 
 def test_words_are_those_of_str_split():
@@ -109,10 +139,10 @@ def test_overlapping_chunks():
 @pytest.mark.parametrize("processes", [1, 2, 5])
 def test_updates_are_the_same_on_any_number_of_processes(processes):
     def updates(epoch, processes):
-        ranks = [list(Batches(range(23), 4, 7, None, lambda: epoch, rank, processes)) for rank in range(processes)]
-        return [
-            sorted(one for batch in step for one in batch.examples if batch.weight) for step in zip(*ranks, strict=True)
-        ]
+        examples = [Example(None, number) for number in range(23)]
+        ranks = [list(TrainingBatches(examples, 4, 7, lambda: epoch, rank, processes)) for rank in range(processes)]
+        steps = zip(*ranks, strict=True)
+        return [sorted(one.chunks for batch in step for one in batch.examples if batch.weight) for step in steps]
 
     assert updates(0, processes) == updates(0, 1) != updates(1, processes)
     assert sorted(one for update in updates(0, processes) for one in update) == list(range(23))

@@ -15,5 +15,5 @@ def add(verbs: Verbs) -> None:
 def _export(options: Namespace) -> None:
     from longdoc.inference.export import export_encoder
 
-    export_encoder(options.run, options.folder)
-    print(f"Wrote {options.folder}")
+    remark = export_encoder(options.run, options.folder)
+    print(f"Wrote {options.folder}. {remark}")

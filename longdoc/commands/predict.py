@@ -33,7 +33,7 @@ def _predict(options: Namespace) -> None:
     classifier = model.load(options)
     documents = reading.documents(options, classifier, labelled=False)
     rows = classifier.stream(documents, options.evidence, options.batch_size)
-    write_predictions(announced(rows, classifier.model.max_words), options.output, classifier.classes)
+    write_predictions(announced(rows, classifier.saved.max_words), options.output, classifier.classes)
 
 
 def _evaluate(options: Namespace) -> None:
@@ -42,18 +42,19 @@ def _evaluate(options: Namespace) -> None:
 
     check_output(options.output, options.inputs)
     classifier = model.load(options)
-    task, rows = classifier.task, []
+    task, saved, rows, seen = classifier.task, classifier.saved, [], []
     documents = evaluation.with_known_labels(reading.documents(options, classifier, labelled=True), task)
-    stream = classifier.stream(documents, options.evidence, options.batch_size)
+    stream = evaluation.announced(classifier.stream(documents, options.evidence, options.batch_size), saved.max_words)
 
     def kept() -> Iterator[tuple[dict, str]]:
-        for row, text in evaluation.announced(stream, classifier.model.max_words):
+        for row, text, was_seen in evaluation.with_seen(stream, saved.training_data.get("signatures")):
             rows.append(row)
+            seen.append(was_seen)
             yield row, text
 
     if options.output:
         write_predictions(kept(), options.output, task.classes)
     else:
         sum(1 for _ in kept())
-    result = evaluation.evaluate(rows, task, options.mistakes)
+    result = evaluation.evaluate(rows, seen, task, options.mistakes)
     print(json.dumps(result, ensure_ascii=False, indent=1) if options.json else evaluation.format_evaluation(result))

@@ -99,18 +99,23 @@ class Published(Section):
         return {"source": self.source, "remark": self.remark, "scores": scores}
 
 
-class Job(Section):
-    """The open sections are checked by what they name: a loader, a method, a merge rule and Lightning's Trainer."""
+class FitSettings(Section):
+    """How a model is trained. The open sections are checked by what they name: a method, a rule and the Trainer."""
 
-    dataset: dict[str, Any]
     method: dict[str, Any]
     fusion: dict[str, Any]
     encoder: EncoderSettings
-    scale: ScaleSettings
     train: TrainSettings
     trainer: dict[str, Any]
     normalize_arabic: bool
     seed: Annotated[int, Field(ge=0, lt=2**32)]
+
+
+class Job(FitSettings):
+    """One run of the command: what is trained, on which data, and where the results go."""
+
+    dataset: dict[str, Any]
+    scale: ScaleSettings
     wandb: WandbSettings
     output: Path
     published: Published | None = None

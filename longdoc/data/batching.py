@@ -1,29 +1,32 @@
-"""What a method reads of a document, and how such readings are dealt into updates."""
+"""What a method reads of a document, and how such examples are dealt into batches."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
-from torch import Tensor
 
 from longdoc.data.chunking import total_length, union
 from longdoc.data.text import Span
 from longdoc.data.tokens import TokenizedText
 
+if TYPE_CHECKING:
+    from torch import Tensor
+
 Chunk = Sequence[Span]  # the token spans that make one encoder input
+DOCUMENTS_AT_ONCE = 32  # when nothing is learnt from them
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Reading:
-    """Chunks of one document. In training, a reading is one example."""
+class Example:
+    """Chunks of one document."""
 
     text: TokenizedText
     chunks: Sequence[Chunk]
     target: np.ndarray | None = None  # 1 for each of the document's classes, else 0
-    vectors: Tensor | None = None  # the chunks as a frozen encoder sees them
-    chances: np.ndarray | None = None  # of each chunk being read in an update, where chunks are sampled
+    vectors: "Tensor | None" = None  # the chunks as a frozen encoder sees them
+    inclusion: np.ndarray | None = None  # each chunk's probability of being read in an update, if chunks are sampled
 
     @property
     def token_count(self) -> int:
@@ -32,32 +35,41 @@ class Reading:
     def characters(self) -> list[Span]:
         return [self.text.characters(span) for span in union(span for chunk in self.chunks for span in chunk)]
 
-    def one_for_each_chunk(self) -> list[Self]:
-        return [replace(self, chunks=[chunk]) for chunk in self.chunks]
+    def sampled(self, generator: np.random.Generator) -> Self:
+        """Systematic sampling: each chunk comes with exactly its probability, and the sample is spread evenly."""
+        if self.inclusion is None:
+            return self
+        edges = np.floor(np.append(0, self.inclusion.cumsum()).round(9) + generator.random())
+        taken = np.flatnonzero(np.diff(edges)).tolist()
+        return replace(self, chunks=[self.chunks[index] for index in taken], inclusion=self.inclusion[taken])
 
 
-Sampler = Callable[[Reading, np.random.Generator], Reading]
+def one_for_each_chunk(documents: Sequence[Example]) -> list[Example]:
+    return [replace(document, chunks=[chunk]) for document in documents for chunk in document.chunks]
+
+
+def targets_of(examples: Sequence[Example]) -> np.ndarray:
+    return np.array([example.target for example in examples])
 
 
 @dataclass
 class Batch:
-    """One process's share of an update."""
+    """One process's share of a step."""
 
-    examples: list[Reading]
-    weight: float  # of each example's loss, such that the processes' mean gradient is that of the whole update
+    examples: Sequence[Example]
+    weight: float = 1.0  # of each example's loss, such that the processes' mean gradient is that of the whole update
 
 
 @dataclass
-class Batches:
+class TrainingBatches:
     """Shuffled updates of `size` examples. They are the same on any number of processes, and after a restart."""
 
-    examples: Sequence[Reading]
+    examples: Sequence[Example]
     size: int
     seed: int
-    sample: Sampler | None
     epoch: Callable[[], int]
-    rank: int = 0
-    processes: int = 1
+    rank: int
+    processes: int
 
     def __len__(self) -> int:
         return math.ceil(len(self.examples) / self.size)
@@ -65,31 +77,38 @@ class Batches:
     def __iter__(self) -> Iterator[Batch]:
         generator = np.random.default_rng([self.seed, self.epoch()])
         for rows in np.array_split(generator.permutation(len(self.examples)), len(self)):
-            update = [self.sample(self.examples[row], generator) if self.sample else self.examples[row] for row in rows]
-            share = update[self.rank :: self.processes]
+            update = [self.examples[row].sampled(generator) for row in rows]
+            own = update[self.rank :: self.processes]
             # A process with no share must still join the gradient exchange.
-            weight = self.processes / len(update) if share else 0.0
-            yield Batch(share or update[:1], weight)
+            yield Batch(own, self.processes / len(update)) if own else Batch(update[:1], 0.0)
 
 
-def inclusion_chances(weights: np.ndarray, count: int) -> np.ndarray:
-    """Chances that add up to `count` and follow the positive `weights`, except that none exceeds 1."""
+@dataclass
+class EvaluationBatches:
+    """Each document once, dealt to the processes in turn. All take as many steps, so a last batch can be empty."""
+
+    examples: Sequence[Example]
+    rank: int
+    processes: int
+
+    def __len__(self) -> int:
+        return math.ceil(len(self.examples) / (self.processes * DOCUMENTS_AT_ONCE))
+
+    def __iter__(self) -> Iterator[Batch]:
+        own = self.examples[self.rank :: self.processes]
+        return (Batch(own[step * DOCUMENTS_AT_ONCE : (step + 1) * DOCUMENTS_AT_ONCE]) for step in range(len(self)))
+
+
+def inclusion_probabilities(weights: np.ndarray, count: int) -> np.ndarray:
+    """They add up to `count` and follow the positive `weights`, except that none exceeds 1."""
     if len(weights) <= count:
         return np.ones(len(weights))
     certain = np.zeros(len(weights), dtype=bool)
     while True:
-        chances = np.where(certain, 1, weights * (count - certain.sum()) / weights[~certain].sum())
-        if chances.max() <= 1:
-            return chances
-        certain |= chances > 1
-
-
-def sample_chunks(reading: Reading, generator: np.random.Generator) -> Reading:
-    """Systematic sampling: each chunk comes with exactly its chance, and the sample is spread over the document."""
-    assert reading.chances is not None
-    edges = np.floor(np.append(0, reading.chances.cumsum()).round(9) + generator.random())
-    taken = np.flatnonzero(np.diff(edges)).tolist()
-    return replace(reading, chunks=[reading.chunks[index] for index in taken], chances=reading.chances[taken])
+        inclusion = np.where(certain, 1, weights * (count - certain.sum()) / weights[~certain].sum())
+        if inclusion.max() <= 1:
+            return inclusion
+        certain |= inclusion > 1
 
 
 def stratified_share(targets: np.ndarray, share: float, seed: int) -> np.ndarray:

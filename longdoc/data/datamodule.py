@@ -1,47 +1,94 @@
-"""The one DataModule: a corpus, tokenised once, served as the chunks that a method asks for."""
+"""The one DataModule: it tokenises and chunks documents once, and serves them in batches."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from pytorch_lightning import LightningDataModule
 
-from longdoc.data.batching import Batches, Chunk, Reading, Sampler
-from longdoc.data.corpus import Corpus, label_matrix
-from longdoc.data.text import first_words
-from longdoc.data.tokens import Tokenizer, TokenStore
+from longdoc.data.batching import Chunk, EvaluationBatches, Example, TrainingBatches
+from longdoc.data.corpus import Task
+from longdoc.data.inputs import Labels, texts_in
+from longdoc.data.token_store import stored_tokens
+from longdoc.data.tokens import TokenizedText, Tokenizer
+from longdoc.errors import LongdocError
+
+Labelled = tuple[Any, Any]  # texts, and their labels
+
+
+@dataclass(frozen=True)
+class Chunker:
+    """What a DataModule needs to know of a method."""
+
+    task: Task
+    tokenizer: Tokenizer
+    choose: Callable[[Sequence[TokenizedText]], list[Sequence[Chunk]]]  # the chunks of each document
+    training_examples: Callable[[Sequence[Example]], list[Example]]  # of whole documents
+    batch_size: int
 
 
 class DocumentDataModule(LightningDataModule):
-    """Holds the training documents, then the validation ones. Test documents never pass through it."""
+    """`train`, `validation` and `test` are each a pair of texts and labels. `predict` is texts alone."""
 
-    def __init__(self, corpus: Corpus, max_words: int | None) -> None:
+    def __init__(
+        self,
+        chunker: Chunker,
+        train: Labelled | None = None,
+        validation: Labelled | None = None,
+        test: Labelled | None = None,
+        predict: Any = None,
+        batch_size: int | None = None,
+        seed: int = 0,
+    ) -> None:
         super().__init__()
-        documents = corpus.train + corpus.validation
-        self.texts = [first_words(document.text, max_words) for document in documents]
-        self.targets = label_matrix([document.labels or () for document in documents], corpus.task.classes)
-        self.train = slice(len(corpus.train))
-        self.validation = slice(len(corpus.train), None)
+        self.chunker, self.batch_size, self.seed = chunker, batch_size or chunker.batch_size, seed
+        labelled = {"train": train, "validation": validation, "test": test}
+        self._waiting = {split: self._checked(split, pair) for split, pair in labelled.items() if pair is not None}
+        if predict is not None:
+            texts = texts_in(predict)
+            self._waiting["predict"] = texts, [None] * len(texts)
+        self.documents: dict[str, list[Example]] = {}  # by split, each with its chunks; `setup` fills it
 
-    def tokenize(self, tokenizer: Tokenizer) -> TokenStore:
-        self.store = TokenStore(self.texts, tokenizer)
-        return self.store
+    def _checked(self, split: str, pair: Labelled) -> tuple[list[str], Any]:
+        if not isinstance(pair, tuple | list) or len(pair) != 2:
+            raise LongdocError(f"{split} must be a pair: (texts, labels).")
+        task, texts = self.chunker.task, texts_in(pair[0])
+        targets = Labels.of(pair[1], task.classes).targets
+        if len(targets) != len(texts):
+            raise LongdocError(f"{split} has {len(texts)} texts and {len(targets)} labels.")
+        if not task.multilabel and (targets.sum(1) != 1).any():
+            raise LongdocError(f"A document of {split} has no label or several. For that, set multilabel=True.")
+        return texts, targets.astype(np.float32)
 
-    def readings(self, chunks: Sequence[Sequence[Chunk]]) -> tuple[list[Reading], list[Reading]]:
-        """The training and the validation readings, given each document's chunks."""
-        readings = [
-            Reading(*parts) for parts in zip(self.store.texts, chunks, self.targets.astype(np.float32), strict=True)
-        ]
-        return readings[self.train], readings[self.validation]
+    def setup(self, stage: str | None = None) -> None:
+        needed = {"fit": ["train", "validation"], "validate": ["validation"], "predict": ["predict", "test"]}
+        for split in needed.get(stage, [stage]) if stage else list(self._waiting):
+            if split in self._waiting:
+                texts, targets = self._waiting.pop(split)
+                tokens = stored_tokens(texts, self.chunker.tokenizer)
+                self.documents[split] = list(map(Example, tokens, self.chunker.choose(tokens), targets))
 
-    def serve(self, examples: Sequence[Reading], batch_size: int, seed: int, sample: Sampler | None) -> None:
-        """Set what the next `Trainer.fit` trains on."""
-        self._served = examples, batch_size, seed, sample
+    def train_dataloader(self) -> TrainingBatches:
+        examples, trainer = self.chunker.training_examples(self._split("train")), self.trainer
+        return TrainingBatches(
+            examples, self.batch_size, self.seed, lambda: trainer.current_epoch if trainer else 0, *self._process()
+        )
 
-    def train_dataloader(self) -> Batches:
-        trainer = self.trainer
-        assert trainer is not None
-        return Batches(*self._served, lambda: trainer.current_epoch, trainer.global_rank, trainer.world_size)
+    def val_dataloader(self) -> EvaluationBatches:
+        return EvaluationBatches(self.documents.get("validation", []), *self._process())
 
-    def transfer_batch_to_device(self, batch: Any, device: Any, dataloader_idx: int) -> Any:
-        return batch  # spans into the token store: the encoder moves each pack as it builds it
+    def test_dataloader(self) -> EvaluationBatches:
+        return EvaluationBatches(self._split("test"), *self._process())
+
+    def predict_dataloader(self) -> EvaluationBatches:
+        """The test documents, if none were given to predict. Each process gets its own share."""
+        return EvaluationBatches(self._split("predict" if "predict" in self.documents else "test"), *self._process())
+
+    def _split(self, split: str) -> list[Example]:
+        if split not in self.documents:
+            raise LongdocError(f"The DataModule has no {split} documents. Pass them as {split}=, and call setup().")
+        return self.documents[split]
+
+    def _process(self) -> tuple[int, int]:
+        return (self.trainer.global_rank, self.trainer.world_size) if self.trainer else (0, 1)

@@ -1,6 +1,5 @@
-"""Tokenise whole documents once, and keep a corpus's tokens in a memory-mapped cache."""
+"""Tokenise whole documents, keeping each token's place in the text."""
 
-import hashlib
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -8,13 +7,11 @@ from typing import Any, Self
 
 import numpy as np
 import tokenizers
-from filelock import FileLock
 from tokenizers import normalizers
 
 from longdoc.data.text import ARABIC_MARKS, Positions, Span, blocks
+from longdoc.data.words import INVISIBLE
 from longdoc.errors import LongdocError
-from longdoc.progress import progress
-from longdoc.storage import atomic, cache_folder
 
 _BLOCK = 50_000  # characters. A huge document goes in blocks, which bounds memory and uses every core.
 _BLOCKS_AT_ONCE = 64
@@ -61,10 +58,14 @@ class Tokenizer:
         backend = tokenizers.Tokenizer.from_str(pretrained.backend_tokenizer.to_str())
         backend.no_truncation()
         backend.no_padding()
-        if normalize_arabic:
-            steps = [normalizers.Replace(tokenizers.Regex(ARABIC_MARKS), ""), backend.normalizer]
-            backend.normalizer = normalizers.Sequence([step for step in steps if step is not None])
+        without_marks = normalizers.Replace(tokenizers.Regex(ARABIC_MARKS), "") if normalize_arabic else None
+        visible = normalizers.Replace(tokenizers.Regex(INVISIBLE), "")
+        steps = visible, normalizers.NFKC(), without_marks, backend.normalizer
+        backend.normalizer = normalizers.Sequence([step for step in steps if step is not None])
         return cls(backend.to_str())
+
+    def __reduce__(self) -> tuple[type, tuple[str]]:
+        return type(self), (self.definition,)
 
     def __call__(self, texts: Sequence[str]) -> Iterator[TokenizedText]:
         encoded = self._encode([(text, span) for text in texts for span in blocks(text, _BLOCK, (" ", "\n"))])
@@ -88,33 +89,3 @@ class Tokenizer:
     def sequence(self, text: TokenizedText, spans: Sequence[Span]) -> Positions:
         """One encoder input: the spans' tokens between the special ones."""
         return np.concatenate([self.prefix, *(text.ids[start:end] for start, end in spans), self.suffix])
-
-
-class TokenStore:
-    """The tokens of many texts, as views into one file that every job on the same texts and tokenizer shares."""
-
-    def __init__(self, texts: Sequence[str], tokenizer: Tokenizer) -> None:
-        hasher = hashlib.sha256(f"1 {tokenizer.definition}".encode())
-        for text in texts:
-            hasher.update(f"{len(text)} {text}".encode())
-        self.key = hasher.hexdigest()[:32]
-        folder = cache_folder("tokens") / self.key
-        with FileLock(folder.with_suffix(".lock")):
-            if not folder.exists():
-                with atomic(folder) as draft:
-                    draft.mkdir()
-                    bounds, seen = [0], {*tokenizer.prefix.tolist(), *tokenizer.suffix.tolist()}
-                    with (draft / "tokens.bin").open("wb") as file:
-                        for tokenized in progress(tokenizer(texts), "Tokenising", total=len(texts)):
-                            file.write(np.stack([tokenized.ids, tokenized.ends]).tobytes())
-                            bounds.append(bounds[-1] + 2 * len(tokenized))
-                            seen.update(np.unique(tokenized.ids).tolist())
-                        file.write(bytes(4))  # an empty file cannot be mapped
-                    np.savez(draft / "index.npz", bounds=bounds, vocabulary=sorted(seen))
-        with np.load(folder / "index.npz") as index:
-            self.vocabulary, bounds = index["vocabulary"], index["bounds"]
-        mapped = np.asarray(np.memmap(folder / "tokens.bin", dtype=np.int32, mode="r"))
-        self.texts = [
-            TokenizedText(text, *mapped[start:end].reshape(2, -1))
-            for text, start, end in zip(texts, bounds[:-1], bounds[1:], strict=True)
-        ]

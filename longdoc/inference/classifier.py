@@ -3,28 +3,30 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
-import torch
+import regex
 
 from longdoc.data.chunking import total_length
 from longdoc.data.corpus import Document
-from longdoc.data.text import Span, checked_text, first_words, word_starts
-from longdoc.encoder import int8
-from longdoc.encoder.hardware import DTYPES, default_device, native_precisions
+from longdoc.data.inputs import text_of, texts_in
+from longdoc.data.text import Span
+from longdoc.data.words import INVISIBLE, WORDS
 from longdoc.errors import LongdocError
 from longdoc.inference.evidence import Passages
 from longdoc.inference.model_folder import SavedModel, load_model
 from longdoc.results import Row
 
 _BATCH_CHARACTERS = 1_000_000
+_PRECISIONS = ("32", "bf16", "16", "int8")
+_BLANK = regex.compile(rf"[\s\p{{Cc}}{INVISIBLE}]*+")
+NO_TEXT = "The document is empty."
 
 
 class Classifier:
-    def __init__(self, model: SavedModel) -> None:
-        self.model = model
-        self.task = model.method.task
+    def __init__(self, saved: SavedModel) -> None:
+        self.saved, self.task, self.columns = saved, saved.model.task, saved.columns
         self.classes = self.task.classes
 
     @classmethod
@@ -32,7 +34,7 @@ class Classifier:
         cls,
         run: str | Path,
         *,
-        device: str | torch.device | None = None,
+        device: Any = None,
         precision: str | None = None,
         threshold: float | None = None,
         batch_tokens: int | None = None,
@@ -43,27 +45,21 @@ class Classifier:
         the device has it, else "32". "int8" is quicker on a CPU, and less exact. `threshold` replaces the saved ones of
         a multi-label model.
         """
-        model, device = load_model(Path(run).expanduser()), _checked_device(device)
-        if precision is None:
-            precision = model.precision if model.precision in native_precisions(device) else "32"
-        choices = [*DTYPES, *["int8"] * int8.available(device)]
-        if str(precision) not in choices:
-            raise LongdocError(
-                f"The precision {precision} cannot work on {device}: choose one of {', '.join(choices)}."
-            )
-        model.method.run_on(device, str(precision), batch_tokens)
+        if precision is not None and str(precision) not in _PRECISIONS:
+            raise LongdocError(f"The precision {precision} cannot work: choose from {', '.join(_PRECISIONS)}.")
+        saved = load_model(Path(run).expanduser())
+        saved.model.run_on(device and str(device), precision and str(precision), batch_tokens)
         if threshold is not None:
-            if not model.method.task.multilabel or not 0 < threshold < 1:
+            if not saved.model.task.multilabel or not 0 < threshold < 1:
                 raise LongdocError("A threshold is a number between 0 and 1, and is for multi-label models.")
-            thresholds = [threshold] * len(model.method.task.classes)
-            model = replace(model, decision=model.decision.model_copy(update={"thresholds": thresholds}))
-        return cls(model)
+            thresholds = [threshold] * len(saved.model.task.classes)
+            saved = replace(saved, calibrator=saved.calibrator.model_copy(update={"thresholds": thresholds}))
+        return cls(saved)
 
     def predict(self, texts: Iterable[str], evidence: int = 0, batch_size: int = 64) -> list[Row]:
-        """One row for each text, in order, with its position as its id."""
-        if isinstance(texts, str):
-            raise LongdocError("predict takes a list of texts. For one text, call predict([text]).")
-        documents = (Document(str(position), text) for position, text in enumerate(texts))
+        """One row for each text of a list or a Series, or each row of a data frame, with its position as its id."""
+        given = texts_in(texts, self.columns.get("text", "text"))
+        documents = (Document(str(position), text) for position, text in enumerate(given))
         return [row for row, _ in self.stream(documents, evidence, batch_size)]
 
     def stream(
@@ -74,36 +70,42 @@ class Classifier:
             raise LongdocError("evidence cannot be negative, and batch_size must be at least 1.")
         batch, characters = [], 0
         for document in documents:
-            if not isinstance(document.text, str):
-                raise LongdocError(f"Document {document.id} is a {type(document.text).__name__}, not a text.")
-            batch.append(replace(document, text=checked_text(document.text, f"Document {document.id}")))
+            batch.append(replace(document, text=text_of(document.text, f"Document {document.id}")))
             characters += len(document.text)
             if len(batch) == batch_size or characters >= _BATCH_CHARACTERS:
                 yield from self._rows(batch, evidence)
                 batch, characters = [], 0
-        yield from self._rows(batch, evidence) if batch else ()
-
-    @torch.inference_mode()
-    def _score(self, texts: Sequence[str]) -> tuple[np.ndarray, list[list[Span]]]:
-        logits, read = self.model.method.score(texts)
-        return logits.cpu().numpy(), read
+        yield from self._rows(batch, evidence)
 
     def _rows(self, documents: list[Document], evidence: int) -> Iterator[tuple[Row, str]]:
-        decision = self.model.decision
-        logits, read = self._score([first_words(document.text, self.model.max_words) for document in documents])
-        table = decision.probabilities(logits)
-        for document, probabilities, marks, spans in zip(documents, table, decision.labels(table), read, strict=True):
-            columns = sorted(np.flatnonzero(marks).tolist(), key=lambda column: -probabilities[column])
+        problems = [
+            document.problem or (NO_TEXT if _BLANK.fullmatch(document.text) else None) for document in documents
+        ]
+        texts = [document.text for document, problem in zip(documents, problems, strict=True) if not problem]
+        predictions = self._predictions(texts, evidence)
+        for document, problem in zip(documents, problems, strict=True):
             row: Row = {"id": document.id}
             if document.labels is not None:
                 row["label"] = self._cell(document.labels)
-            row["prediction"] = self._cell([self.classes[column] for column in sorted(columns)])
-            row["probabilities"] = dict(zip(self.classes, probabilities.tolist(), strict=True))
-            row["words"] = len(word_starts(document.text))
-            row["read"] = total_length(spans) / len(document.text) if document.text else 1.0
+            yield row | ({"prediction": None, "problem": problem} if problem else next(predictions)), document.text
+
+    def _predictions(self, texts: list[str], evidence: int) -> Iterator[Row]:
+        saved = self.saved
+        logits, read = saved.model.score([saved.word_rules.first(text, saved.max_words) for text in texts])
+        table = saved.calibrator.probabilities(logits)
+        for text, probabilities, marks, spans in zip(texts, table, saved.calibrator.labels(table), read, strict=True):
+            columns = np.flatnonzero(marks).tolist()
+            row: Row = {
+                "prediction": self._cell([self.classes[column] for column in columns]),
+                "probabilities": dict(zip(self.classes, probabilities.tolist(), strict=True)),
+                "words": WORDS.count(text),
+                "read": total_length(spans) / len(text),
+            }
             if evidence:
-                row["evidence"] = self._evidence(document.text, spans, columns, evidence)
-            yield row, document.text
+                row["evidence"] = self._evidence(
+                    text, spans, sorted(columns, key=lambda c: -probabilities[c]), evidence
+                )
+            yield row
 
     def _cell(self, labels: Sequence[str]) -> str | list[str]:
         return list(labels) if self.task.multilabel else labels[0]
@@ -112,13 +114,6 @@ class Classifier:
         passages = Passages(text, read, self.task.language)
         if not passages.sentences or not columns:
             return []
-        odds = self.model.decision.log_odds(self._score([text[start:end] for start, end in passages.sentences])[0])
+        logits = self.saved.model.score([text[start:end] for start, end in passages.sentences]).logits
+        odds = self.saved.calibrator.log_odds(logits)
         return passages.strongest({self.classes[column]: odds[:, column] for column in columns}, count)
-
-
-def _checked_device(name: str | torch.device | None) -> torch.device:
-    gpus = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
-    choices = ["cpu", *(["cuda"] if gpus else []), *gpus]
-    if name is not None and str(name) not in choices:
-        raise LongdocError(f"The device {name} is not here. Choose from {', '.join(choices)}.")
-    return default_device() if name is None else torch.device(name)

@@ -2,86 +2,95 @@
 
 import hashlib
 import json
-import pkgutil
-from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Any
 
-import safetensors.torch
+import numpy as np
+import safetensors.numpy
 from pydantic import PositiveInt
-from torch import Tensor
 
 from longdoc.config.settings import Section
 from longdoc.data.corpus import Task
+from longdoc.data.words import WORDS, WordRules
 from longdoc.errors import LongdocError
-from longdoc.methods.base import Method
-from longdoc.methods.decision import Decision
+from longdoc.inference import format1
+from longdoc.models.base import Model, State
+from longdoc.models.calibration import Calibrator
+from longdoc.models.kinds import kind_named, name_of
 from longdoc.storage import atomic
 
-FORMAT = 1
-MANIFEST, WEIGHTS = "longdoc.json", "weights.safetensors"
-_BUILT_IN = {
-    "truncation": "longdoc.methods.truncation:Truncation",
-    "sentence_aggregation": "longdoc.methods.sentence_aggregation:SentenceAggregation",
-    "key_sentence": "longdoc.methods.key_sentence:KeySentence",
-    "longformer": "longdoc.methods.longformer:Longformer",
-    "robert": "longdoc.methods.robert:RoBERT",
-    "tobert": "longdoc.methods.tobert:ToBERT",
-    "fusion": "longdoc.methods.fusion:Fusion",
-    "linear": "longdoc.methods.linear:Linear",
-    "hybrid": "longdoc.methods.hybrid:Hybrid",
-    "truncation_linear": "longdoc.methods.with_linear:TruncationWithLinear",
-    "fusion_one_model": "longdoc.methods.fusion_controls:OneModel",
-    "fusion_one_part": "longdoc.methods.fusion_controls:OnePart",
-    "fusion_ensemble": "longdoc.methods.fusion_controls:Ensemble",
-}
+FORMAT = 2
+MANIFEST, WEIGHTS, TRAINING_DATA = "longdoc.json", "weights.safetensors", "training_data.safetensors"
 
 
 @dataclass(frozen=True)
 class SavedModel:
-    method: Method
-    decision: Decision
-    max_words: int | None  # the cap of the scale that it was trained at
-    precision: str
+    model: Model
+    calibrator: Calibrator
+    columns: dict[str, str | list[str]] = field(default_factory=dict)  # of the table that it was trained on
+    training_data: dict[str, np.ndarray] = field(default_factory=dict)  # facts about its documents, with no text
+    max_words: int | None = None  # it reads no further into a document
+    word_rules: WordRules = WORDS  # by which those are counted
+
+
+class _Entry(Section):
+    """A model, whose members lie in folders of their names."""
+
+    kind: str
+    settings: dict[str, Any]
+    sha256: dict[str, str]
+    members: dict[str, "_Entry"]
 
 
 class _Manifest(Section):
     format: int
-    method: str
-    settings: dict
     task: Task
-    decision: Decision
+    calibrator: Calibrator
+    columns: dict[str, str | list[str]]
     max_words: PositiveInt | None
-    precision: Literal["32", "bf16", "16"]
+    word_rules: WordRules
     sha256: dict[str, str]
+    model: _Entry
 
 
-def save_model(model: SavedModel, folder: Path) -> None:
-    method, path = model.method.cpu(), _path_of(type(model.method))
+def save_model(saved: SavedModel, folder: Path) -> None:
+    if folder.exists() and (folder.is_file() or any(folder.iterdir())):
+        raise LongdocError(f"{folder} already exists. Name a new folder.")
     with atomic(folder) as draft:
-        draft.mkdir()
-        for name, text in method.assets().items():
-            (draft / name).write_bytes(text.encode())
-        save_tensors(method.state_dict(), draft / WEIGHTS)
-        manifest = {
-            "format": FORMAT,
-            "method": next((name for name, known in _BUILT_IN.items() if known == path), path),
-            "settings": method.settings.model_dump(mode="json"),
-            "task": asdict(method.task),
-            "decision": model.decision.model_dump(),
-            "max_words": model.max_words,
-            "precision": model.precision,
-            "sha256": {file.name: _sha256(file) for file in sorted(draft.iterdir())},
-        }
-        (draft / MANIFEST).write_text(json.dumps(manifest, indent=1, ensure_ascii=False), encoding="utf-8")
+        entry = _write(saved.model, draft)
+        save_arrays(saved.training_data, draft / TRAINING_DATA)
+        manifest = _Manifest(
+            format=FORMAT,
+            task=saved.model.task,
+            calibrator=saved.calibrator,
+            columns=saved.columns,
+            max_words=saved.max_words,
+            word_rules=saved.word_rules,
+            sha256={TRAINING_DATA: _sha256(draft / TRAINING_DATA)},
+            model=entry,
+        )
+        (draft / MANIFEST).write_text(manifest.model_dump_json(indent=1), encoding="utf-8")
 
 
-def save_tensors(tensors: dict[str, Tensor], path: Path, metadata: dict[str, str] | None = None) -> None:
+def _write(model: Model, folder: Path) -> _Entry:
+    state = model.state()
+    folder.mkdir()
+    for name, text in state.files.items():
+        (folder / name).write_bytes(text.encode())
+    if state.arrays:
+        save_arrays(state.arrays, folder / WEIGHTS)
+    sha256 = {file.name: _sha256(file) for file in sorted(folder.iterdir())}
+    members = {name: _write(member, folder / name) for name, member in state.members.items()}
+    return _Entry(kind=name_of(type(model)), settings=state.settings, sha256=sha256, members=members)
+
+
+def save_arrays(arrays: dict[str, np.ndarray], path: Path, metadata: dict[str, str] | None = None) -> None:
     path.touch()
     usual_mode = path.stat().st_mode  # safetensors would leave the file to its owner alone
     try:
-        safetensors.torch.save_file({name: tensor.contiguous() for name, tensor in tensors.items()}, path, metadata)
+        contiguous = {name: np.require(array, requirements="C") for name, array in arrays.items()}
+        safetensors.numpy.save_file(contiguous, path, metadata)
     except safetensors.SafetensorError as error:  # such as a full disk
         raise LongdocError(f"{path.name} was not written: {error}") from error
     path.chmod(usual_mode)
@@ -94,11 +103,11 @@ def _sha256(path: Path) -> str:
 
 def load_model(run: Path) -> SavedModel:
     """From a run folder, or from its model folder alone."""
-    folder = run / "model" if (run / "model").is_dir() else run
+    folder = run / "model" if (run / "model" / MANIFEST).is_file() else run
     if not (folder / MANIFEST).is_file():
         raise LongdocError(f"{run} holds no longdoc model: {MANIFEST} is missing. Give the folder of a finished run.")
     try:
-        return _load(folder)
+        return _load(folder, json.loads((folder / MANIFEST).read_text(encoding="utf-8-sig")))
     except LongdocError:
         raise
     except Exception as error:  # each library that reads a part has its own kinds
@@ -106,46 +115,52 @@ def load_model(run: Path) -> SavedModel:
         raise LongdocError(f"The model in {folder} is damaged: {reason}") from error
 
 
-def _load(folder: Path) -> SavedModel:
-    fields = json.loads((folder / MANIFEST).read_text(encoding="utf-8-sig"))
+def _load(folder: Path, fields: dict[str, Any]) -> SavedModel:
     if fields["format"] > FORMAT:
         raise LongdocError(
             f"The model in {folder} has the newer format {fields['format']}, and this longdoc reads up to {FORMAT}. "
             "Upgrade longdoc."
         )
+    if fields["format"] == 1:
+        old = format1.Manifest.model_validate(fields)
+        _check_classes(old.task, old.decision)
+        model = format1.migrate(old, _files(folder, old.sha256))
+        return SavedModel(model, old.decision, max_words=old.max_words, word_rules=format1.WORD_RULES)
     manifest = _Manifest.model_validate(fields)
-    kind, decision, task = _method_class(manifest.method), manifest.decision, manifest.task
-    thresholds = len(decision.thresholds or ())
-    if len(decision.bias) != len(task.classes) or thresholds != len(task.classes) * task.multilabel:
-        raise ValueError(f"the classes in {MANIFEST} do not match its biases and thresholds.")
-    for name, expected in manifest.sha256.items():
-        if Path(name).name != name or not (folder / name).is_file():
-            raise ValueError(f"{name} is missing.")
-        if _sha256(folder / name) != expected:
-            raise ValueError(f"{name} is not as it was saved.")
-    assets = {name: (folder / name).read_bytes().decode() for name in manifest.sha256 if name != WEIGHTS}
-    method = kind.restore(kind.Settings.model_validate(manifest.settings), task, assets)
-    method.load_state_dict(safetensors.torch.load_file(folder / WEIGHTS))
-    return SavedModel(method.eval(), decision, manifest.max_words, manifest.precision)
-
-
-def _path_of(kind: type) -> str:
-    return f"{kind.__module__}:{kind.__qualname__}"
-
-
-def _method_class(name: str) -> type[Method]:
-    if name in _BUILT_IN:
-        return pkgutil.resolve_name(_BUILT_IN[name])
-    for kind in _imported(Method):
-        if _path_of(kind) == name:
-            return kind
-    raise LongdocError(
-        f"This model uses the method {name!r}, which is not built in, and loading never imports code. If it is yours, "
-        "import its module first, or name that module with --plugin."
+    _check_classes(manifest.task, manifest.calibrator)
+    model, training_data = _read(manifest.model, manifest.task, folder), _files(folder, manifest.sha256).arrays
+    return SavedModel(
+        model, manifest.calibrator, manifest.columns, training_data, manifest.max_words, manifest.word_rules
     )
 
 
-def _imported(base: type[Method]) -> Iterator[type[Method]]:
-    for kind in base.__subclasses__():
-        yield kind
-        yield from _imported(kind)
+def _check_classes(task: Task, calibrator: Calibrator) -> None:
+    count = len(task.classes)
+    if len(calibrator.bias) != count or len(calibrator.thresholds or ()) != (count if task.multilabel else 0):
+        raise ValueError(f"the classes in {MANIFEST} do not match its biases and thresholds.")
+
+
+def _read(entry: _Entry, task: Task, folder: Path) -> Model:
+    kind, state = kind_named(entry.kind, Model), _files(folder, entry.sha256)  # type: ignore[type-abstract]
+    state.settings = entry.settings
+    state.members = {name: _read(member, task, _inside(folder, name)) for name, member in entry.members.items()}
+    return kind.restore(task, state)
+
+
+def _files(folder: Path, sha256: dict[str, str]) -> State:
+    state = State()
+    for name, expected in sha256.items():
+        path = _inside(folder, name)
+        if _sha256(path) != expected:
+            raise ValueError(f"{name} is not as it was saved.")
+        if path.suffix == ".safetensors":
+            state.arrays = safetensors.numpy.load_file(path)
+        else:
+            state.files[name] = path.read_bytes().decode()
+    return state
+
+
+def _inside(folder: Path, name: str) -> Path:
+    if name in ("", "..") or Path(name).name != name or not (folder / name).exists():
+        raise ValueError(f"{name} is missing.")
+    return folder / name

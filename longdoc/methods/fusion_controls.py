@@ -9,25 +9,25 @@ import torch
 from pydantic import PositiveInt, model_validator
 from torch import Tensor, nn
 
-from longdoc.config.settings import Job
-from longdoc.data.batching import Reading
+from longdoc.config.settings import FitSettings
+from longdoc.data.batching import Example
 from longdoc.data.corpus import Task
 from longdoc.data.tokens import Tokenizer
 from longdoc.encoder.engine import Encoder
 from longdoc.errors import LongdocError
-from longdoc.methods.base import Training
 from longdoc.methods.fusion import Fusion
-from longdoc.methods.pooling import pool_logits
+from longdoc.models.pooling import pool_logits
+from longdoc.training.stages import Stage, StageRunner
 
 
 class Control(Fusion):
     @classmethod
-    def unused_keys(cls, job: Job) -> tuple[str, ...]:
+    def unused_keys(cls, job: FitSettings) -> tuple[str, ...]:
         return "fusion", "method.merged_layers"
 
-    def sub_models(self, training: Training, train: list[Reading], validation: list[Reading]) -> list[Any]:
+    def sub_models(self, training: StageRunner, train: list[Example], validation: list[Example]) -> list[Any]:
         """The very ones that fusion would merge."""
-        models = self.train_parts(training, self.set_aside(train, training.job.seed)[0], validation).models
+        models = self.train_parts(training, self.set_aside(train, training.settings.seed)[0], validation).models
         if len(models) < self.settings.parts:
             raise LongdocError(f"The documents are too short to cut into {self.settings.parts} parts.")
         return models
@@ -36,9 +36,9 @@ class Control(Fusion):
 class OneModel(Control):
     """One model learns from the chunks of all parts, and is then fine-tuned. It trains on exactly fusion's tokens."""
 
-    def learn(self, training: Training, train: list[Reading], validation: list[Reading]) -> Tensor:
-        rest, held_out = self.set_aside(train, training.job.seed)
-        training.run(self.chunk_stage("parts", training.job, rest, validation))
+    def learn(self, training: StageRunner, train: list[Example], validation: list[Example]) -> Tensor:
+        rest, held_out = self.set_aside(train, training.settings.seed)
+        training.run(Stage("parts", self, rest, validation))
         return self.fine_tune(training, held_out, validation)
 
 
@@ -54,9 +54,9 @@ class OnePart(Control):
                 raise ValueError("method.part cannot exceed method.parts")
             return self
 
-    def learn(self, training: Training, train: list[Reading], validation: list[Reading]) -> Tensor:
+    def learn(self, training: StageRunner, train: list[Example], validation: list[Example]) -> Tensor:
         self.load_state_dict(self.sub_models(training, train, validation)[self.settings.part - 1])
-        return training.logits(self.document_logits, validation)
+        return training.logits(self, validation)
 
 
 class Ensemble(Control):
@@ -67,21 +67,19 @@ class Ensemble(Control):
         own = nn.Sequential(OrderedDict(encoder=self.encoder, head=self.head))
         self.others = nn.ModuleList(copy.deepcopy(own) for _ in range(settings.parts - 1))
 
-    def document_logits(self, readings: Sequence[Reading]) -> Tensor:
-        own = super().document_logits(readings)
+    def document_logits(self, examples: Sequence[Example]) -> Tensor:
+        own = super().document_logits(examples)
         if not self.others:
             return own
-        sequences = self.sequences(readings)
-        others = [self.pooled(model(sequences), readings, self.settings.pooling) for model in self.others]
+        sequences = self.sequences(examples)
+        others = [self.pooled(model(sequences), examples, self.settings.pooling) for model in self.others]
         return torch.stack([pool_logits(one, "mean", self.task.multilabel) for one in torch.stack([own, *others], 1)])
 
-    def learn(self, training: Training, train: list[Reading], validation: list[Reading]) -> Tensor:
-        others: Any = self.others
-        self.others = nn.ModuleList()  # each sub-model trains and validates alone
+    def learn(self, training: StageRunner, train: list[Example], validation: list[Example]) -> Tensor:
         first, *rest = self.sub_models(training, train, validation)
-        self.load_state_dict(first)
-        for model, weights in zip(others, rest, strict=True):
-            with model.encoder.vocabulary(training.data.store.vocabulary):
+        self.chunk_classifier().load_state_dict(first)
+        for model, weights in zip(self.others, rest, strict=True):
+            encoder: Any = model.encoder
+            with training.vocabulary(encoder, self.tokenizer, train + validation):
                 model.load_state_dict(weights)
-        self.others = others
-        return training.logits(self.document_logits, validation)
+        return training.logits(self, validation)

@@ -1,7 +1,6 @@
 """Classify the sentences that best stand for the document, joined into one input (Al-Qurishi and Souissi 2022)."""
 
 import copy
-import hashlib
 import zlib
 from collections.abc import Iterable, Sequence
 from typing import Any, Literal, Self
@@ -10,7 +9,7 @@ import numpy as np
 import torch
 from pydantic import PositiveInt, model_validator
 
-from longdoc.config.settings import Job, Share
+from longdoc.config.settings import FitSettings, Share
 from longdoc.data.batching import Chunk
 from longdoc.data.chunking import joined
 from longdoc.data.corpus import Task
@@ -18,11 +17,12 @@ from longdoc.data.text import Span, sentence_starts
 from longdoc.data.tokens import TokenizedText, Tokenizer
 from longdoc.encoder.engine import Encoder
 from longdoc.methods import selection
-from longdoc.methods.base import Training
 from longdoc.methods.neural import EncoderMethod, InputSettings
 
 
 class KeySentence(EncoderMethod):
+    costly_choice = True
+
     class Settings(InputSettings):
         selection: Literal["mmr", "textrank", "random"]
         similarity: Literal["cosine", "angular"]
@@ -39,12 +39,12 @@ class KeySentence(EncoderMethod):
     def __init__(self, settings: Any, task: Task, encoder: Encoder, tokenizer: Tokenizer) -> None:
         super().__init__(settings, task, encoder, tokenizer)
         # The untrained encoder is saved too, so that prediction chooses as training did.
-        self.embedder = (
-            None if settings.selection == "random" else Encoder(copy.deepcopy(encoder.model), pooling="mean")
-        )
+        self.embedder = None
+        if settings.selection != "random":
+            self.embedder = Encoder(copy.deepcopy(encoder.model), pooling="mean").requires_grad_(False)
 
     @classmethod
-    def unused_keys(cls, job: Job) -> tuple[str, ...]:
+    def unused_keys(cls, job: FitSettings) -> tuple[str, ...]:
         of_mmr = () if cls.settings_of(job).selection == "mmr" else ("method.similarity", "method.mmr_lambda")
         return (*super().unused_keys(job), *of_mmr)
 
@@ -67,13 +67,13 @@ class KeySentence(EncoderMethod):
             return selection.by_textrank(vectors)
         return selection.by_marginal_relevance(vectors, self.settings.mmr_lambda, self.settings.similarity == "angular")
 
-    def choose_all(self, training: Training) -> list[Sequence[Chunk]]:
-        weights = hashlib.sha256()
-        for parameter in self.encoder.parameters():
-            weights.update(parameter.detach().cpu().numpy().tobytes())
-        key = [training.data.store.key, weights.hexdigest(), self.settings.model_dump(), self.task.language]
-        choose_all = super().choose_all
-        return training.remember([*key, self.encoder.precision], lambda: choose_all(training))
+    @torch.no_grad()
+    def choose_all(self, texts: Sequence[TokenizedText]) -> list[Sequence[Chunk]]:
+        if self.embedder is not None:
+            self.embedder.eval()
+            if self._trainer:  # a Trainer sets its data up before it moves the model
+                self.embedder.to(self.trainer.strategy.root_device)
+        return super().choose_all(texts)
 
     def tokens_per_epoch(self, text: TokenizedText) -> float:
         embedded = len(text) if self.embedder and len(text) > self.room else 0

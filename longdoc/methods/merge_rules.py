@@ -11,37 +11,38 @@ from torch import Tensor, nn
 
 from longdoc import merging
 from longdoc.config.settings import Section, Share
-from longdoc.data.batching import Reading
+from longdoc.data.batching import Example, targets_of
 from longdoc.errors import LongdocError
 from longdoc.merging import Weights
-from longdoc.methods.base import Training
-from longdoc.methods.neural import EncoderMethod
+from longdoc.training.module import DocumentModule
+from longdoc.training.stages import StageRunner
 
 
 @dataclass
 class SubModels:
-    """Trained sub-models. The measurements load one into `method`, so they leave its weights changed."""
+    """Trained sub-models. The measurements load one into `module`, so they leave its weights changed."""
 
-    method: EncoderMethod
-    training: Training
-    validation: Sequence[Reading]
+    module: DocumentModule
+    training: StageRunner
+    validation: Sequence[Example]
     start: Weights
     models: list[Weights] = field(default_factory=list)
-    examples: list[Sequence[Reading]] = field(default_factory=list)
+    examples: list[Sequence[Example]] = field(default_factory=list)
 
     def log_likelihood(self, weights: Weights) -> float:
-        self.method.load_state_dict(weights)
-        return -self.training.judge(self.training.logits(self.method.document_logits, self.validation)).loss
+        self.module.load_state_dict(weights)
+        logits = self.training.logits(self.module, self.validation).nan_to_num(0, 0, 0).numpy()
+        return -self.module.calibrated_metrics(logits, targets_of(self.validation))["loss"]
 
     def fishers(self, count: int) -> list[Weights]:
         """Each parameter's mean squared gradient, over single examples with their true labels."""
         result = []
         for index in range(len(self.models)):
             sample = self._load_with_sample(index, count)
-            totals = {name: torch.zeros_like(parameter) for name, parameter in self.method.named_parameters()}
+            totals = {name: torch.zeros_like(parameter) for name, parameter in self.module.named_parameters()}
             for example in sample:
-                loss = self.method.loss(self.method.chunk_logits([example]), [example])
-                gradients = torch.autograd.grad(loss, list(self.method.parameters()), allow_unused=True)
+                loss = self.module.loss(self.module.chunk_logits([example]), targets_of([example]))
+                gradients = torch.autograd.grad(loss, list(self.module.parameters()), allow_unused=True)
                 for total, gradient in zip(totals.values(), gradients, strict=True):
                     if gradient is not None:
                         total.addcmul_(gradient, gradient, value=1 / len(sample))
@@ -52,8 +53,8 @@ class SubModels:
         """The mean outer product of each linear layer's inputs."""
         return [self._grams(self._load_with_sample(index, count)) for index in range(len(self.models))]
 
-    def _grams(self, sample: list[Reading]) -> Weights:
-        names = {module: name for name, module in self.method.named_modules() if isinstance(module, nn.Linear)}
+    def _grams(self, sample: list[Example]) -> Weights:
+        names = {module: name for name, module in self.module.named_modules() if isinstance(module, nn.Linear)}
         sums: dict[nn.Module, tuple[Any, int]] = {}
 
         def add(module: nn.Module, inputs: tuple[Tensor, ...]) -> None:
@@ -65,16 +66,17 @@ class SubModels:
         hooks = [module.register_forward_pre_hook(add) for module in names]
         with torch.no_grad():
             for example in sample:  # one input is never dealt to several threads, whose hooks would race
-                self.method.chunk_logits([example])
+                self.module.chunk_logits([example])
         for hook in hooks:
             hook.remove()
         return {f"{name}.weight": (sums[one][0] / sums[one][1]).cpu() for one, name in names.items() if one in sums}
 
-    def _load_with_sample(self, index: int, count: int) -> list[Reading]:
-        self.method.eval().load_state_dict(self.models[index])
+    def _load_with_sample(self, index: int, count: int) -> list[Example]:
+        self.module.eval().load_state_dict(self.models[index])
         examples = self.examples[index]
         return [
-            examples[row] for row in np.random.default_rng(self.training.job.seed).permutation(len(examples))[:count]
+            examples[row]
+            for row in np.random.default_rng(self.training.settings.seed).permutation(len(examples))[:count]
         ]
 
 
@@ -108,7 +110,7 @@ class Dare(Section):
     scale: PositiveFloat
 
     def merge(self, trained: SubModels) -> Weights:
-        generator = torch.Generator().manual_seed(trained.training.job.seed)
+        generator = torch.Generator().manual_seed(trained.training.settings.seed)
         return merging.dare(trained.start, trained.models, self.drop, self.scale, generator)
 
 

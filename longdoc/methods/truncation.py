@@ -1,8 +1,7 @@
 """Read what fits in one input, and leave the rest."""
 
-from typing import Any, Literal
+from typing import Literal
 
-from longdoc.config.settings import Job
 from longdoc.data.batching import Chunk
 from longdoc.data.tokens import TokenizedText
 from longdoc.methods.neural import EncoderMethod, InputSettings
@@ -11,10 +10,6 @@ from longdoc.methods.neural import EncoderMethod, InputSettings
 class Truncation(EncoderMethod):
     class Settings(InputSettings):
         keep: Literal["head", "tail", "head_tail"]
-
-    @classmethod
-    def shared_settings(cls, job: Job) -> Any:
-        return cls._only(job, "truncation", "max_tokens", "keep")
 
     def choose(self, text: TokenizedText) -> list[Chunk]:
         if len(text) <= self.room:

@@ -39,5 +39,5 @@ class Model(ABC):
     @abstractmethod
     def restore(cls, task: Task, state: State) -> Self: ...
 
-    def run_on(self, device: str, precision: str, batch_tokens: int | None) -> None:  # noqa: B027
-        """Take to the hardware. A model with no encoder stays on the CPU."""
+    def run_on(self, device: str | None, precision: str | None, batch_tokens: int | None) -> None:  # noqa: B027
+        """Take to the hardware, by default the best there is. A model with no encoder stays on the CPU."""

@@ -1,9 +1,15 @@
 from typing import Any
 
 Row = dict[str, Any]  # one document's prediction, as predictions.jsonl holds it
-RESULT_FORMAT = 1  # of result.json: runs write it, and reports read up to it
 NO_LABEL = "(no label)"
 
 
 def metric_title(name: str) -> str:
     return name.replace("_", " ").replace("f1", "F1")
+
+
+def duration(seconds: float) -> str:
+    for unit, size in (("h", 3600), ("min", 60)):
+        if seconds >= 2 * size:
+            return f"{seconds / size:.1f} {unit}"
+    return f"{seconds:.0f} s" if seconds >= 10 else f"{seconds:.2g} s"

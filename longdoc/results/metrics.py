@@ -4,47 +4,70 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import torch
-from torchmetrics.functional import classification
+from tabulate import tabulate
 
 from longdoc.data.corpus import Task, label_matrix, with_no_label
-from longdoc.results import NO_LABEL, metric_title
+from longdoc.results import NO_LABEL, Row, statistics
 
-_MEASURES = {"precision": "precision", "recall": "recall", "f1": "f1_score"}
+_LEVEL = 0.05
+_MANY_DOCUMENTS = 10_000  # past this an interval is narrow, and a tenth of the resamples will do
 
 
-def _columns(labels: np.ndarray, task: Task) -> np.ndarray:
+def scored_columns(labels: np.ndarray, task: Task) -> np.ndarray:
     return with_no_label(labels) if task.multilabel and task.none_class else labels
 
 
-def measure(truth: np.ndarray, predicted: np.ndarray, task: Task, name: str, average: str | None) -> Any:
-    """A single-label macro average skips classes absent from both sides, as scikit-learn's does."""
-    sides = [torch.from_numpy(_columns(side, task)).long() for side in (predicted, truth)]
-    kind, inputs = ("multilabel", sides) if task.multilabel else ("multiclass", [side.argmax(1) for side in sides])
-    function = getattr(classification, f"{kind}_{_MEASURES[name]}")
-    return function(*inputs, sides[0].shape[1], average=average).tolist()
+def macro_f1(truth: np.ndarray, predicted: np.ndarray, task: Task) -> float:
+    """A single-label average skips classes absent from both sides, as scikit-learn's does."""
+    sides = scored_columns(truth, task), scored_columns(predicted, task)
+    return float(statistics.macro_f1(*sides, np.ones((len(truth), 1)), count_absent=task.multilabel)[0])
+
+
+def macro_f1_interval(truth: np.ndarray, predicted: np.ndarray, task: Task) -> statistics.Interval:
+    """A 95% interval, for the luck of which documents were scored."""
+    resamples = statistics.RESAMPLES // (10 if len(truth) > _MANY_DOCUMENTS else 1)
+    truth, predicted = scored_columns(truth, task), scored_columns(predicted, task)
+    (scores,) = statistics.bootstrap(truth, [[predicted]], count_absent=task.multilabel, resamples=resamples)
+    return statistics.mean_interval(scores, _LEVEL)
+
+
+def _measures(hits: Any, guesses: Any, support: Any) -> dict[str, Any]:
+    return {
+        "precision": hits / np.maximum(guesses, 1),
+        "recall": hits / np.maximum(support, 1),
+        "f1": 2 * hits / np.maximum(guesses + support, 1),
+    }
+
+
+def _counts(truth: np.ndarray, predicted: np.ndarray, task: Task) -> np.ndarray:
+    """For each class: the right predictions, all predictions, and the true documents."""
+    truth, predicted = scored_columns(truth, task), scored_columns(predicted, task)
+    return np.array([(truth & predicted).sum(0), predicted.sum(0), truth.sum(0)])
 
 
 def metrics(truth: np.ndarray, predicted: np.ndarray, task: Task) -> dict[str, float]:
     """Accuracy is the share of documents whose labels are all right."""
-    averaged = {
-        f"{average}_{name}": measure(truth, predicted, task, name, average)
-        for average in ("macro", "micro", "weighted")
-        for name in _MEASURES
+    counts = _counts(truth, predicted, task)
+    by_class, counted = _measures(*counts), counts.any(0) | task.multilabel
+    averages = {
+        "macro": {name: values[counted].mean() for name, values in by_class.items()},
+        "micro": _measures(*counts.sum(1)),
+        "weighted": {name: values @ counts[2] / max(counts[2].sum(), 1) for name, values in by_class.items()},
     }
+    averaged = {f"{kind}_{name}": float(value) for kind, one in averages.items() for name, value in one.items()}
     return {"accuracy": float((truth == predicted).all(1).mean()), **averaged}
 
 
 def per_class(truth: np.ndarray, predicted: np.ndarray, task: Task) -> dict[str, dict[str, float]]:
-    columns = {name: measure(truth, predicted, task, name, None) for name in _MEASURES}
-    columns["support"] = _columns(truth, task).sum(0).tolist()
-    labels = (*task.classes, NO_LABEL)[: len(columns["support"])]
+    counts = _counts(truth, predicted, task)
+    columns = {name: values.tolist() for name, values in (_measures(*counts) | {"support": counts[2]}).items()}
+    labels = (*task.classes, NO_LABEL)[: counts.shape[1]]
     return {label: {name: values[row] for name, values in columns.items()} for row, label in enumerate(labels)}
 
 
 def confusion(truth: np.ndarray, predicted: np.ndarray, task: Task) -> list[list[int]] | None:
     """Rows are the truth."""
-    return None if task.multilabel else (truth.T.astype(float) @ predicted).astype(int).tolist()
+    return None if task.multilabel else (truth.T.astype(np.float32) @ predicted).astype(int).tolist()
 
 
 def majority(train_truth: np.ndarray, documents: int) -> np.ndarray:
@@ -52,19 +75,28 @@ def majority(train_truth: np.ndarray, documents: int) -> np.ndarray:
     return np.tile(np.arange(train_truth.shape[1]) == train_truth.sum(0).argmax(), (documents, 1))
 
 
-def format_metrics(columns: dict[str, dict[str, float]]) -> str:
-    """A table of percentages, with a column for each set of metrics."""
-    lines = [" " * 20 + "".join(f"{title:>16}" for title in columns)]
-    for name in next(iter(columns.values())):
-        cells = "".join(f"{100 * column[name]:16.1f}" for column in columns.values())
-        lines.append(f"{metric_title(name):<20}{cells}")
-    return "\n".join(lines)
-
-
-def truth_and_predictions(rows: Sequence[dict[str, Any]], task: Task) -> tuple[np.ndarray, np.ndarray]:
-    """From rows as predictions.jsonl holds them."""
+def truth_and_predictions(rows: Sequence[Row], task: Task) -> tuple[np.ndarray, np.ndarray]:
+    """From rows as predictions.jsonl holds them. A row with no prediction has none of the classes."""
     truth, predicted = (
-        label_matrix([row[key] if task.multilabel else [row[key]] for row in rows], task.classes)
+        label_matrix([[row[key]] if isinstance(row[key], str) else row[key] or () for row in rows], task.classes)
         for key in ("label", "prediction")
     )
     return truth, predicted
+
+
+def as_estimate(interval: statistics.Interval) -> dict[str, float]:
+    return {"macro_f1": interval.estimate, "low": interval.low, "high": interval.high}
+
+
+def format_scores(rows: dict[str, dict[str, float]]) -> str:
+    """A table of percentages. Each row has `macro_f1`, and may have `low`, `high`, `accuracy` and `documents`."""
+
+    def cells(title: str, scores: dict[str, float]) -> list[str]:
+        points = {name: f"{100 * value:.1f}" for name, value in scores.items()}
+        interval = f"{points['low']} to {points['high']}" if "low" in scores else ""
+        documents = f"{scores['documents']:,}" if "documents" in scores else ""
+        return [title, points["macro_f1"], interval, points.get("accuracy", ""), documents]
+
+    headers = "", "macro F1", "95% interval", "accuracy", "documents"
+    table = [cells(title, scores) for title, scores in rows.items()]
+    return tabulate(table, headers, "plain", disable_numparse=True, colalign=["left", *["right"] * 4])

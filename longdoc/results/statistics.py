@@ -7,7 +7,7 @@ from enum import StrEnum
 from functools import cache
 
 import numpy as np
-from scipy import sparse, stats
+from scipy import sparse, special
 
 RESAMPLES = 2000
 RESAMPLES_AT_ONCE = 200  # bounds the memory that a large test set takes
@@ -52,7 +52,7 @@ def class_f1(truth: np.ndarray, predicted: np.ndarray, weights: np.ndarray) -> n
     each document counts.
     """
     hits = sparse.csr_array((truth & predicted).T, dtype=weights.dtype) @ weights
-    mentions = sparse.csr_array(truth.T.astype(weights.dtype) + predicted.T) @ weights
+    mentions = sum(sparse.csr_array(side.T, dtype=weights.dtype) @ weights for side in (truth, predicted))
     return np.divide(2 * hits, mentions, out=np.full(hits.shape, np.nan), where=mentions > 0)
 
 
@@ -100,7 +100,7 @@ def difference_interval(other: Scores, best: Scores, level: float, *, comparison
     return Interval(difference, max(difference - reach, -1.0), min(difference + reach, 1.0))
 
 
-def judge(difference: Interval, margin: float) -> Verdict:
+def verdict_of(difference: Interval, margin: float) -> Verdict:
     if difference.low >= -margin:
         return Verdict.AS_GOOD
     return Verdict.WORSE if difference.high < 0 else Verdict.INCONCLUSIVE
@@ -113,16 +113,16 @@ def _reach(resampled: np.ndarray, methods: Sequence[Scores], level: float, compa
     or Satterthwaite's), a few seeds that happen to agree pass for a method with no training noise.
     """
     tail = level / (2 * comparisons)
-    from_documents = stats.t.isf(tail, max(methods[0].documents - 1, 1)) * resampled.std(ddof=1)
+    from_documents = -special.stdtrit(max(methods[0].documents - 1, 1), tail) * resampled.std(ddof=1)
     from_seeds = 0.0
     # Resampling n seeds needs no draws: its variance, without the bootstrap's bias, is their variance over n.
     noise = [(each.spread**2 / len(each.by_seed), len(each.by_seed) - 1) for each in methods if each.spread]
     if (variance := sum(part for part, _ in noise)) > 1e-20:
         freedom = variance**2 / sum(part**2 / degrees for part, degrees in noise)  # Welch
-        from_seeds = max(stats.t.isf(tail, freedom), _tukey(level, candidates, math.ceil(freedom))) * variance**0.5
+        from_seeds = max(-special.stdtrit(freedom, tail), _tukey(level, candidates, math.ceil(freedom))) * variance**0.5
     # A bootstrap sees no doubt where nothing varies, yet n documents can hide a share of about 3/n.
     unseen = -math.log(level) / methods[0].documents
-    return max(math.hypot(from_documents, from_seeds), unseen)
+    return float(max(math.hypot(from_documents, from_seeds), unseen))
 
 
 @cache
@@ -130,4 +130,6 @@ def _tukey(level: float, candidates: int, freedom: int) -> float:
     """Lucky seeds are lucky on validation too, so choosing the best there may in effect compare every pair."""
     if candidates < 3:
         return 0.0
+    from scipy import stats  # takes most of a second, which a single run need not wait for
+
     return float(stats.studentized_range.isf(level, candidates, freedom)) / math.sqrt(2)

@@ -1,5 +1,6 @@
 """A job's folder: which job it belongs to, and whether that job has finished."""
 
+import copy
 import json
 import shutil
 from collections.abc import Iterator
@@ -13,8 +14,10 @@ from filelock import FileLock, Timeout
 
 from longdoc.config.settings import Job, dotted
 from longdoc.errors import LongdocError
-from longdoc.methods.base import configured_method
+from longdoc.models.kinds import name_of
+from longdoc.results.result import FORMAT
 from longdoc.storage import digest, write_text
+from longdoc.training.base import configured_method
 
 _PATHS = ("dataset.path", "dataset.validation_path", "dataset.test_path", "dataset.url")  # the fingerprint stands in
 _NOT_IDENTITY = (
@@ -26,8 +29,7 @@ _NOT_IDENTITY = (
     "trainer.log_every_n_steps",
     *_PATHS,
 )
-# Runs of format 1 may lack these, and then behaved as with null. Left out when null, they rename no sweep's folders.
-_OPTIONAL = ("document_tokens", "fine_tune_epochs", "opening_words")
+_SECTIONS = ("dataset", "method", "encoder", "scale", "train", "trainer")
 
 
 def identity(job: Job) -> dict[str, Any]:
@@ -38,11 +40,18 @@ def identity(job: Job) -> dict[str, Any]:
 def _relevant(settings: dict[str, Any], job: Job) -> dict[str, Any]:
     for key in (*_NOT_IDENTITY, *configured_method(job).unused_keys(job)):
         section, _, name = key.rpartition(".")
-        (settings[section] if section else settings).pop(name, None)
-    settings["method"] = {
-        key: one for key, one in settings["method"].items() if key not in _OPTIONAL or one is not None
-    }
+        (settings.get(section, {}) if section else settings).pop(name, None)
     return settings
+
+
+def saved_config(folder: Path) -> dict[str, Any] | None:
+    """The `settings`, `fingerprints` and `format` in a run's config.yaml, or None if they cannot be read."""
+    try:
+        settings = yaml.safe_load((folder / "config.yaml").read_text(encoding="utf-8"))
+        saved = {"fingerprints": settings.pop("fingerprints"), "format": settings.pop("format", 1)}
+        return saved | {"settings": settings} if all(isinstance(settings[key], dict) for key in _SECTIONS) else None
+    except (yaml.YAMLError, OSError, ValueError, KeyError, TypeError, AttributeError):
+        return None
 
 
 @dataclass(frozen=True)
@@ -53,9 +62,9 @@ class RunFolder:
 
     @property
     def stages_key(self) -> str:
-        """Equal for jobs that have stages in common."""
+        """Equal for jobs that may have stages in common."""
         common = {key: value for key, value in identity(self.job).items() if key not in ("method", "fusion")}
-        return digest([common, configured_method(self.job).shared_settings(self.job), self.fingerprints])
+        return digest([common, name_of(configured_method(self.job).family()), self.fingerprints])
 
     @property
     def scratch(self) -> Path:
@@ -71,7 +80,7 @@ class RunFolder:
             if folder.is_file() or any(not self._is_scratch(entry) for entry in folder.iterdir()):
                 raise LongdocError(f"{folder} holds something other than a longdoc run. Choose another output.")
             return None
-        if differences := self._differences():
+        if differences := ", ".join(self.differences(saved_config(folder))):
             raise LongdocError(f"{folder} holds a run that differs in {differences}. Choose another output.")
         try:
             return json.loads((folder / "result.json").read_text(encoding="utf-8"))
@@ -81,16 +90,15 @@ class RunFolder:
     def _is_scratch(self, entry: Path) -> bool:
         return entry.name.startswith(".") or (entry == self.scratch and not any(entry.iterdir()))
 
-    def _differences(self) -> str:
-        try:
-            saved = yaml.safe_load((self.job.output / "config.yaml").read_text(encoding="utf-8"))
-            same_data = saved.pop("fingerprints") == self.fingerprints
-            theirs = dotted(_relevant(saved, self.job))
-        except (yaml.YAMLError, ValueError, KeyError, TypeError, AttributeError):
-            return "its config.yaml, which longdoc cannot read"
-        ours = dotted(identity(self.job))
-        keys = [key for key in ours | theirs if ours.get(key) != theirs.get(key)]
-        return ", ".join(keys[:5] if same_data else [*keys[:5], "its data"])
+    def differences(self, saved: dict[str, Any] | None) -> list[str]:
+        """The keys in which a folder's `saved_config` is another job's."""
+        if saved is None:
+            return ["its config.yaml, which longdoc cannot read"]
+        ours, theirs = dotted(identity(self.job)), dotted(_relevant(copy.deepcopy(saved["settings"]), self.job))
+        if saved["format"] == 1:  # it lacks later keys of data sets, whose effect the fingerprints show
+            theirs = {key: value for key, value in ours.items() if key.startswith("dataset.")} | theirs
+        keys = [key for key in ours | theirs if ours.get(key) != theirs.get(key)][:5]
+        return keys if saved["fingerprints"] == self.fingerprints else [*keys, "its data"]
 
     @contextmanager
     def claimed(self) -> Iterator[None]:
@@ -102,7 +110,7 @@ class RunFolder:
             raise LongdocError(f"Another job is running in {folder}.") from None
         with lock:
             if self.result() is None:
-                config = self.job.model_dump(mode="json") | {"fingerprints": self.fingerprints}
+                config = self.job.model_dump(mode="json") | {"fingerprints": self.fingerprints, "format": FORMAT}
                 write_text(folder / "config.yaml", yaml.safe_dump(config, sort_keys=False, allow_unicode=True))
                 for leftover in [*folder.glob(".partial-*"), *self.scratch.glob(".partial-*"), *folder.glob("model")]:
                     shutil.rmtree(leftover)

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import torch
 
-from longdoc.config.settings import Job
+from longdoc.config.settings import FitSettings
 from longdoc.encoder.hardware import default_device, device_name, native_precisions
 from longdoc.errors import LongdocError
 from longdoc.training.trainer_settings import PRECISIONS, TrainerSettings
@@ -26,7 +26,7 @@ class Placement:
     precision: str
 
     @classmethod
-    def of(cls, job: Job) -> Self:
+    def of(cls, job: FitSettings) -> Self:
         """For this process, which sees only the GPUs that its job was given."""
         settings = TrainerSettings.of(job)
         kind = "cpu" if settings.accelerator == "cpu" else default_device().type

@@ -1,44 +1,69 @@
-"""The processes of one job. With a single process, everything here is a plain call."""
+"""The processes of one job. With a single process, everything here is a plain call, and torch is not imported."""
 
 import os
-from collections.abc import Callable, Iterator
+import sys
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from datetime import timedelta
 from typing import Any, TypeVar
 
-import torch
-from torch import distributed
+from longdoc.data.batching import DOCUMENTS_AT_ONCE
+from longdoc.progress import progress
 
 T = TypeVar("T")
-PATIENCE = timedelta(days=7)  # one rank may wait while another job trains a stage that they share
+TIMEOUT = timedelta(days=7)  # one rank may wait while another job trains a stage that they share
+
+
+def _group() -> Any:
+    """torch.distributed, if this process has joined others."""
+    distributed = sys.modules.get("torch.distributed")
+    return distributed if distributed and distributed.is_available() and distributed.is_initialized() else None
 
 
 def rank() -> int:
-    return distributed.get_rank() if distributed.is_initialized() else 0
+    return _group().get_rank() if _group() else 0
 
 
 def count() -> int:
-    return distributed.get_world_size() if distributed.is_initialized() else 1
+    return _group().get_world_size() if _group() else 1
 
 
-def join(device: torch.device, meeting_point: str) -> None:
+def join(device: Any, meeting_point: str) -> None:
     """Meet the job's other processes. Lightning then uses this group instead of starting its own."""
+    from torch import distributed
+
     backend = "nccl" if device.type == "cuda" else "gloo"
     own, total = int(os.environ["LOCAL_RANK"]), int(os.environ["WORLD_SIZE"])
-    distributed.init_process_group(backend, init_method=meeting_point, timeout=PATIENCE, rank=own, world_size=total)
+    distributed.init_process_group(backend, init_method=meeting_point, timeout=TIMEOUT, rank=own, world_size=total)
 
 
 def leave() -> None:
-    if distributed.is_initialized():
-        distributed.destroy_process_group()
+    if _group():
+        _group().destroy_process_group()
 
 
 def gather(value: T) -> list[T]:
     if count() == 1:
         return [value]
     values: list[Any] = [None] * count()
-    distributed.all_gather_object(values, value)
+    _group().all_gather_object(values, value)
     return values
+
+
+def gather_in_order(own: Sequence[T]) -> list[T]:
+    """The results of items that were dealt to the processes in turn."""
+    shares = gather(own)
+    return [shares[index % len(shares)][index // len(shares)] for index in range(sum(map(len, shares)))]
+
+
+def map_batches(work: Callable[[Sequence[Any]], Sequence[T]], items: Sequence[Any], description: str) -> list[T]:
+    """One result for each item, with the work divided among the processes."""
+    own, results = items[rank() :: count()], list[T]()
+    with progress(None, description, total=len(own), unit="document") as bar:
+        for start in range(0, len(own), DOCUMENTS_AT_ONCE):
+            results += work(own[start : start + DOCUMENTS_AT_ONCE])
+            bar.update(len(results) - bar.n)
+    return gather_in_order(results)
 
 
 def on_first(work: Callable[[], T]) -> T:

@@ -1,11 +1,13 @@
-"""Runs a method's stages: a new Trainer for each, resumed or reused where that is possible, with their cost."""
+"""A stage is one `Trainer.fit`. It is resumed or reused where that is possible, and ends with its best weights."""
 
 import json
 import logging
 import math
+import sys
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,32 +15,41 @@ import numpy as np
 import safetensors
 import torch
 from filelock import FileLock
-from pytorch_lightning.plugins.environments import LightningEnvironment
+from pytorch_lightning.callbacks import Checkpoint, EarlyStopping
 from pytorch_lightning.strategies import DDPStrategy
-from torch import Tensor
+from torch import Tensor, nn
 
-from longdoc.config.settings import Job, TrainSettings
-from longdoc.data.batching import Reading
-from longdoc.data.corpus import Corpus
+from longdoc.config.settings import TrainSettings
+from longdoc.data.batching import Example, targets_of
 from longdoc.data.datamodule import DocumentDataModule
+from longdoc.data.tokens import Tokenizer
+from longdoc.encoder.engine import Encoder
 from longdoc.errors import LongdocError
-from longdoc.inference.model_folder import save_tensors
-from longdoc.methods.base import Logits, Quality, Stage
-from longdoc.methods.decision import Decision
-from longdoc.methods.neural import Optimization
-from longdoc.progress import progress
-from longdoc.results.metrics import measure
-from longdoc.storage import atomic, cache_folder, digest, write_json
+from longdoc.inference.model_folder import save_arrays
+from longdoc.storage import atomic, cache_folder, digest
 from longdoc.training import ranks
-from longdoc.training.callbacks import AtomicCheckpoints, KeepBest, Progress
+from longdoc.training.base import Training
+from longdoc.training.callbacks import AtomicCheckpoints, KeepBest, Progress, Resumable
+from longdoc.training.keys import fingerprint, selection_key
+from longdoc.training.module import DocumentModule
 from longdoc.training.placement import Placement
-from longdoc.training.tracking import Tracker
-from longdoc.training.trainer_settings import TrainerSettings
+from longdoc.training.trainer_settings import TrainerSettings, lightning_contained
 
 logger = logging.getLogger(__name__)
 
 EPOCHS, MOST_EPOCHS, SMALLEST_BATCH = 3, 10, 4
-_DOCUMENTS_AT_ONCE = 32
+
+
+@dataclass(frozen=True)
+class Stage:
+    name: str
+    module: DocumentModule
+    train: Sequence[Example]  # documents, with the chunks that this stage reads
+    validation: Sequence[Example]
+    epochs: int | None = None  # instead of train.epochs
+    frozen: Sequence[nn.Module] = ()  # parts of the module that do not learn
+    start: Tensor | None = None  # the validation logits before the first epoch, if those weights may be the best
+    shared: bool = False  # other jobs of a sweep may have this very stage, so it is kept where they look
 
 
 def schedule(examples: int, largest_batch: int, epochs: int | None, settings: TrainSettings) -> tuple[int, int]:
@@ -49,29 +60,41 @@ def schedule(examples: int, largest_batch: int, epochs: int | None, settings: Tr
     return epochs or min(max(needed, EPOCHS), MOST_EPOCHS), batch_size
 
 
-@dataclass
 class StageRunner:
-    """The `Training` that a method is given."""
+    """What a method's `learn` is given."""
 
-    job: Job
-    corpus: Corpus
-    method: Any
-    placement: Placement
-    tracker: Tracker
-    own_folder: Path
-    shared_folder: Path  # for the stages that other jobs of a sweep reuse
-    records: dict[str, dict[str, Any]] = field(default_factory=dict)
-    unread: dict[str, float] = field(default_factory=dict)
-    seconds_saved: float = 0.0  # by reuse and resuming; a job's cost is what it would take alone
+    def __init__(self, training: Training) -> None:
+        self.training, self.settings = training, training.settings
+        self.placement, self.options = Placement.of(self.settings), TrainerSettings.of(self.settings)
+        self.epochs = self.options.max_epochs or self.settings.train.epochs
 
-    def __post_init__(self) -> None:
-        self.data = DocumentDataModule(self.corpus, self.job.scale.max_words)
-        self.options = TrainerSettings.of(self.job)
+    def chunk(self, module: DocumentModule, keep: bool) -> tuple[list[Example], list[Example]]:
+        """The training and the validation documents. With `keep`, their chunks are costly, and go in the cache."""
+
+        def choose(texts: Sequence[Any]) -> Any:
+            def work() -> list[Any]:
+                return self.map(module, module.choose_all, texts, "Choosing text")
+
+            if not keep:
+                return work()
+            key = digest([selection_key(module, texts), self.training.hardware])  # its time is kept too
+            return self.training.cached(cache_folder("selections") / f"{key}.json", work)
+
+        data = self.training.data
+        train, validation = [(data.texts[rows], data.targets[rows]) for rows in (data.train, data.validation)]
+        datamodule = DocumentDataModule(replace(module.chunker, choose=choose), train, validation)
+        datamodule.setup("fit")
+        return datamodule.documents["train"], datamodule.documents["validation"]
 
     def run(self, stage: Stage) -> Tensor:
-        started = time.perf_counter()
-        folder = self.shared_folder if stage.shared else self.own_folder
-        path = folder / f"{stage.name}.safetensors"
+        """Train, or load a finished stage. Returns the validation logits of the weights that it leaves."""
+        started, workspace = time.perf_counter(), self.training.workspace
+        learning = [parameter for parameter in stage.module.parameters() if parameter.requires_grad]
+        for part in stage.frozen:
+            part.requires_grad_(False)
+        path = (
+            workspace.shared if stage.shared else workspace.scratch
+        ) / f"{stage.name}-{self._key(stage)}.safetensors"
         with ranks.held_by_first(FileLock(path.with_suffix(".lock"))):
             if ranks.on_first(path.exists):
                 logger.info("%s: already trained", stage.name)
@@ -79,128 +102,96 @@ class StageRunner:
                 done = self._train(stage, path.with_suffix(".ckpt"))
                 ranks.on_first(lambda: _save_stage(path, done))
                 done.best.clear()
+        for parameter in learning:
+            parameter.requires_grad_(True)
         with safetensors.safe_open(path, "pt") as file:
-            record = self.records[stage.name] = json.loads(file.metadata()["record"])
+            record = self.training.stages[stage.name] = json.loads(file.metadata()["record"])
             best = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
         logits = best.pop("validation_logits").clone()
-        self.method.to(self.placement.device).load_state_dict(self.method.state_dict() | best)
-        self.seconds_saved += record["seconds"] - (time.perf_counter() - started)
+        stage.module.to(self.placement.device).load_state_dict(best, strict=False)
+        self.training.seconds_saved += record["seconds"] - (time.perf_counter() - started)
         return logits
 
+    def _key(self, stage: Stage) -> str:
+        module, options = stage.module, self.options.model_dump(exclude={"enable_progress_bar", "log_every_n_steps"})
+        learning = [name for name, parameter in module.named_parameters() if parameter.requires_grad]
+        plan = stage.epochs, stage.start is None, module.batch_size, learning, self.settings.seed, options
+        return digest([fingerprint(module, stage.train, stage.validation), plan])
+
     def _train(self, stage: Stage, checkpoint: Path) -> KeepBest:
-        settings, options, method, device = self.job.train, self.options, self.method, self.placement.device
-        given_epochs = stage.epochs or options.max_epochs or settings.epochs
-        epochs, batch_size = schedule(len(stage.examples), stage.batch_size, given_epochs, settings)
-        batch_size *= options.accumulate_grad_batches
-        seed = int(digest([self.job.seed, stage.name]), 16)
-        self.data.serve(stage.examples, batch_size, seed, stage.sample)
-        logger.info(
-            "%s: %d examples, up to %d epochs, batches of %d", stage.name, len(stage.examples), epochs, batch_size
-        )
+        module, settings, workspace = stage.module, self.settings.train, self.training.workspace
+        examples, seed = len(module.training_examples(stage.train)), int(digest([self.settings.seed, stage.name]), 16)
+        epochs, batch_size = schedule(examples, module.batch_size, stage.epochs or self.epochs, settings)
+        batch_size *= self.options.accumulate_grad_batches
+        logger.info("%s: %d examples, up to %d epochs, batches of %d", stage.name, examples, epochs, batch_size)
+        data = DocumentDataModule(module.chunker, batch_size=batch_size, seed=seed)
+        data.documents = {"train": list(stage.train), "validation": list(stage.validation)}
 
-        method.requires_grad_(False).train()
-        for module, _ in stage.rates:
-            module.requires_grad_(True)
-        weights = self._class_weights(stage.examples) if settings.class_weights == "balanced" else None
-        method.optimization = Optimization(
-            stage, settings.warmup, settings.weight_decay, options.gradient_clip_val, weights
-        )
-
-        def validate(epoch: int) -> tuple[Tensor, Quality]:
-            logits = None if epoch else stage.start_logits
-            if logits is None:
-                logits = self.logits(stage.document_logits, stage.validation)
-            return logits, self.judge(logits.nan_to_num(0, 0, 0))
-
-        keeper = KeepBest(stage.name, validate, self.tracker, checkpoint, seed, settings.patience, stage.keep_start)
-        bar = Progress(stage.name, self.tracker, options.log_every_n_steps, options.enable_progress_bar)
-        # Which parameters a pack uses depends on the method and on the pack.
-        together = DDPStrategy(find_unused_parameters=True, broadcast_buffers=False, timeout=ranks.PATIENCE)
-        trainer = options.build(
-            accelerator=device.type,
-            devices=ranks.count(),
-            strategy=together if ranks.count() > 1 else "auto",
-            # The encoder casts for itself. From Lightning, fp16 needs the loss scaling.
-            precision="16-mixed" if self.placement.precision == "16" else "32-true",
-            max_epochs=epochs,
-            callbacks=[keeper, bar],
-            plugins=[LightningEnvironment(), AtomicCheckpoints()],  # else Slurm's variables would set the ranks
-            default_root_dir=self.own_folder,
-        )
-        resume_from = checkpoint if ranks.on_first(checkpoint.exists) else None
-        trainer.fit(method, datamodule=self.data, ckpt_path=resume_from, weights_only=True)
-        method.requires_grad_(True).zero_grad()
+        keeper, resuming = KeepBest(stage.name, workspace.tracker), ranks.on_first(checkpoint.exists)
+        stopper = EarlyStopping("val/calibrated_loss", patience=settings.patience or sys.maxsize)
+        if stage.start is not None and not resuming:
+            start = stage.start.numpy()
+            keeper.consider(module, start, module.calibrated_metrics(start, targets_of(stage.validation)))
+            keeper.record["start_macro_f1"] = keeper.record.get("macro_f1")
+            stopper.best_score = torch.tensor(keeper.record.get("loss", math.inf))
+        bar = Progress(stage.name, workspace.tracker, self.options.enable_progress_bar)
+        with lightning_contained():
+            trainer = self.options.build(
+                callbacks=(keeper, stopper, bar, Resumable(checkpoint, seed)),
+                plugins=(AtomicCheckpoints(),),
+                accelerator=self.placement.device.type,
+                devices=ranks.count(),
+                strategy=DDPStrategy(broadcast_buffers=False, timeout=ranks.TIMEOUT) if ranks.count() > 1 else "auto",
+                # The encoder casts for itself. From Lightning, fp16 needs the loss scaling.
+                precision="16-mixed" if self.placement.precision == "16" else "32-true",
+                max_epochs=epochs,
+                default_root_dir=workspace.logs / stage.name,
+            )
+            trainer.fit(module.train(), data, ckpt_path=checkpoint if resuming else None, weights_only=True)
+        module.zero_grad()
         for optimizer in trainer.optimizers:  # the Trainer is in reference cycles, and would keep this for long
             optimizer.state.clear()
-        method.trainer = self.data.trainer = None
+        module.trainer = None
         if not keeper.best:
             raise LongdocError(f"The stage {stage.name} ended with no usable weights. Lower train.lr.")
         return keeper
 
-    def _class_weights(self, examples: Sequence[Reading]) -> Tensor:
-        share = np.array([example.target for example in examples]).mean(0).clip(1 / len(examples))
-        weights = (
-            (1 - share).clip(1 / len(examples)) / share if self.corpus.task.multilabel else 1 / (len(share) * share)
-        )
-        return torch.from_numpy(weights).float().to(self.placement.device)
+    def map(self, module: nn.Module, work: Callable[[Any], Any], items: Sequence[Any], description: str) -> list[Any]:
+        """One result for each item, from a module that does not learn meanwhile."""
+        module.to(self.placement.device).eval()
+        with torch.no_grad():
+            return ranks.map_batches(work, items, description)
 
-    def logits(self, score: Logits, readings: Sequence[Reading]) -> Tensor:
-        return torch.tensor(self.map(lambda some: score(some).tolist(), readings, "Validating"))
+    def logits(self, module: DocumentModule, documents: Sequence[Example]) -> Tensor:
+        return torch.tensor(self.map(module, lambda some: module.document_logits(some).tolist(), documents, "Scoring"))
 
-    def decide(self, logits: Tensor) -> tuple[Decision, np.ndarray, np.ndarray]:
-        """The decision that suits these validation logits, the true labels, and the labels that it gives."""
-        truth = self.data.targets[self.data.validation]
-        decision = Decision.fit(logits.numpy(), truth, self.corpus.task.multilabel, self.job.train)
-        return decision, truth, decision.labels(decision.probabilities(logits.numpy()))
+    def with_vectors(self, module: DocumentModule, documents: Sequence[Example]) -> list[Example]:
+        """The documents as the encoder now sees them. Scoring them no longer runs it."""
 
-    def judge(self, logits: Tensor) -> Quality:
-        decision, truth, predicted = self.decide(logits)
-        macro_f1 = measure(truth, predicted, self.corpus.task, "f1", "macro")
-        return Quality(macro_f1, decision.loss(logits.numpy(), truth))
+        def encode(some: Sequence[Example]) -> list[Tensor]:
+            vectors = module.chunk_vectors(some).cpu().split([len(one.chunks) for one in some])
+            return [part.clone() for part in vectors]  # a view would travel between processes with its whole base
 
-    def map(self, work: Callable[[Sequence[Any]], Sequence[Any]], items: Sequence[Any], description: str) -> list[Any]:
-        share = items[ranks.rank() :: ranks.count()]
-        results: list[Any] = []
-        self.method.eval()
-        with torch.no_grad(), progress(None, description, total=len(share), unit="document") as bar:
-            for start in range(0, len(share), _DOCUMENTS_AT_ONCE):
-                results += work(share[start : start + _DOCUMENTS_AT_ONCE])
-                bar.update(len(results) - bar.n)
-        shares = ranks.gather(results)
-        return [shares[index % len(shares)][index // len(shares)] for index in range(len(items))]
+        encoded = self.map(module, encode, documents, "Encoding")
+        return [replace(document, vectors=vectors) for document, vectors in zip(documents, encoded, strict=True)]
 
-    def remember(self, key: Any, work: Callable[[], Any]) -> Any:
-        # The time is part of what is kept, so it is kept for each kind of hardware.
-        name = digest([key, self.placement.describe(ranks.count())])
-        return self._kept(cache_folder("selections") / f"{name}.json", work)
+    def cached(self, name: str, key: str, work: Callable[[], Any]) -> Any:
+        """A result that JSON can hold, kept like a shared stage. `key` is a `fingerprint`."""
+        return self.training.cached(self.training.workspace.shared / f"{name}-{key}.json", work)
 
-    def share(self, name: str, work: Callable[[], Any]) -> Any:
-        return self._kept(self.shared_folder / f"{name}.json", work)
-
-    def _kept(self, path: Path, work: Callable[[], Any]) -> Any:
-        started = time.perf_counter()
-        with ranks.held_by_first(FileLock(path.with_suffix(".lock"))):
-            if not ranks.on_first(path.exists):
-                began = time.perf_counter()
-                kept = {"value": work(), "seconds": time.perf_counter() - began}
-                ranks.on_first(lambda: write_json(path, kept))
-        kept = json.loads(path.read_text(encoding="utf-8"))
-        self.seconds_saved += kept["seconds"] - (time.perf_counter() - started)
-        return kept["value"]
-
-    def report_reading(self, characters: Sequence[int]) -> None:
-        lengths = np.array([len(document.text) for document in self.corpus.train + self.corpus.validation])
-        unread = lengths - characters
-        self.unread = {"cut_documents": int((unread > 0).sum()), "unread_share": float(unread.sum() / lengths.sum())}
-        if unread.any():
-            logger.info(
-                "Cut: %d of %d training and validation documents. %.1f%% of the text goes unread, and %.1f%% of the "
-                "document that loses most.",
-                *((unread > 0).sum(), len(unread), 100 * unread.sum() / lengths.sum(), 100 * (unread / lengths).max()),
-            )
+    def vocabulary(self, encoder: Encoder, tokenizer: Tokenizer, documents: list[Example]) -> AbstractContextManager:
+        """Within the block, the encoder holds the documents' tokens alone, unless the user saves checkpoints of it."""
+        if any(isinstance(callback, Checkpoint) for callback in self.options.own_callbacks()):
+            return nullcontext()
+        used = np.zeros(encoder.model.config.vocab_size, dtype=bool)
+        for ids in (tokenizer.prefix, tokenizer.suffix, *(one.text.ids for one in documents)):
+            used[ids] = True
+        return encoder.vocabulary(np.flatnonzero(used))
 
 
 def _save_stage(path: Path, done: KeepBest) -> None:
     with atomic(path) as draft:
-        save_tensors(done.best, draft, {"record": json.dumps(done.record)})
+        save_arrays(
+            {name: value.numpy() for name, value in done.best.items()}, draft, {"record": json.dumps(done.record)}
+        )
     path.with_suffix(".ckpt").unlink(missing_ok=True)

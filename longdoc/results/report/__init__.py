@@ -29,8 +29,13 @@ def build_report(paths: Sequence[Path], *, margin: float = 0.02, level: float = 
     if not 0 < level < 0.5:
         raise LongdocError(f"A level of {level} cannot work: give the accepted chance of an error, such as 0.05.")
     found = find_runs(paths)
-    comparisons = [compare(title, runs, margin, level) for title, runs in group_by_test_data(found.runs)]
-    return Report(comparisons, found.unfinished, found.repeats)
+    tested, untested = (
+        [run for run in found.runs if run.result.test],
+        [run for run in found.runs if not run.result.test],
+    )
+    groups = group_by_test_data(tested) if tested else []
+    comparisons = [compare(title, runs, margin, level) for title, runs in groups]
+    return Report(comparisons, found.unfinished, found.repeats, untested)
 
 
 def write_report(paths: Sequence[Path], output: Path, *, margin: float = 0.02, level: float = 0.05) -> str:

@@ -10,8 +10,17 @@ import numpy as np
 
 from longdoc.results.report.answers import AnswerKey
 from longdoc.results.report.grouping import Configuration, contenders
-from longdoc.results.report.runs import Cost, Hardware, Metrics, Record, Result, Run
-from longdoc.results.statistics import Interval, Scores, Verdict, bootstrap, difference_interval, judge, mean_interval
+from longdoc.results.report.runs import Run
+from longdoc.results.result import Cost, Hardware, Metrics, Record, Result
+from longdoc.results.statistics import (
+    Interval,
+    Scores,
+    Verdict,
+    bootstrap,
+    difference_interval,
+    mean_interval,
+    verdict_of,
+)
 
 
 @dataclass
@@ -40,7 +49,7 @@ class Row:
 
     @property
     def test(self) -> Metrics:
-        return Metrics.model_validate(_means([run.result.test for run in self.runs]))
+        return Metrics.model_validate(_means([run.test for run in self.runs]))
 
     @property
     def cost(self) -> Cost:
@@ -52,8 +61,7 @@ class Row:
 
     @property
     def noise_unmeasured(self) -> bool:
-        """A method whose settings hold no seed has no training noise to measure."""
-        return len(self.runs) == 1 and "seed" in self.result.settings
+        return len(self.runs) == 1
 
 
 @dataclass
@@ -102,6 +110,7 @@ class Report:
     comparisons: list[Comparison]
     unfinished: list[Path]
     repeats: list[Path]
+    untested: list[Run]
 
 
 def compare(title: str, runs: Sequence[Run], margin: float, level: float) -> Comparison:
@@ -126,7 +135,7 @@ def compare(title: str, runs: Sequence[Run], margin: float, level: float) -> Com
                 scores=own,
                 interval=mean_interval(own, level),
                 difference=difference,
-                verdict=judge(difference, margin) if difference else Verdict.BEST,
+                verdict=verdict_of(difference, margin) if difference else Verdict.BEST,
                 hardware=min(used, key=widest_first.index),
             )
         )

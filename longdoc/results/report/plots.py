@@ -13,7 +13,7 @@ from matplotlib.ticker import FixedLocator, NullLocator
 from longdoc.results.report import wording
 from longdoc.results.report.badges import DIAMETER, badge_places
 from longdoc.results.report.comparison import Comparison
-from longdoc.results.report.runs import Hardware
+from longdoc.results.result import Hardware
 
 COLOURS = ("#1f5fbf", "#d1620b", "#17825d", "#b3306f", "#6b4fbb", "#0b8094", "#8a6d00", "#c0362c", "#55626f", "#5c8a12")
 MUTED = "#667085"

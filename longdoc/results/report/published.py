@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from longdoc.results import metric_title
 from longdoc.results.report.comparison import Comparison, Row
 from longdoc.results.report.grouping import group_by
-from longdoc.results.report.runs import Published
+from longdoc.results.result import Published
 
 
 @dataclass

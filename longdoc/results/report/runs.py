@@ -5,107 +5,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Any, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import ValidationError
 
 from longdoc.config.settings import dotted
 from longdoc.errors import LongdocError
-from longdoc.results import RESULT_FORMAT
+from longdoc.results.result import FORMAT, Metrics, Record, Result, Versioned
 from longdoc.storage import digest
 
-Fraction = Annotated[float, Field(ge=0, le=1.000001)]
-Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
-
-
-class Record(BaseModel):
-    model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True)
-
-
 R = TypeVar("R", bound=Record)
-
-
-class Versioned(Record):
-    format: int
-
-
-class Metrics(Record):
-    model_config = ConfigDict(extra="allow")
-    __pydantic_extra__: dict[str, Fraction]
-
-    macro_f1: Fraction
-    micro_f1: Fraction
-    accuracy: Fraction
-
-
-class Task(Record):
-    classes: list[str] = Field(min_length=1)
-    multilabel: bool
-    none_class: bool
-
-
-class Cost(Record):
-    train_seconds: Amount
-    train_tokens: Amount
-    predict_seconds: Amount
-    peak_memory_mb: Amount
-
-
-class Fingerprints(Record):
-    train: str
-    validation: str
-    test: str
-
-
-class Counts(Record):
-    train: int
-    validation: int
-    test: int = Field(gt=0)
-
-
-class Data(Record):
-    fingerprints: Fingerprints
-    documents: Counts
-    notes: list[str]
-    cut_documents: int
-    unread_share: Fraction
-
-
-class Hardware(Record):
-    device: str
-    devices: int
-    threads: int
-    precision: str
-
-    def __str__(self) -> str:
-        threads = f"{self.threads} thread{'s' * (self.threads != 1)}"
-        return f"{self.devices} × {self.device}, {threads}, precision {self.precision}"
-
-
-class Published(Record):
-    source: str
-    remark: str
-    scores: dict[str, Fraction | None]
-
-
-class Result(Versioned):
-    method: str
-    fusion: str | None
-    dataset: str
-    encoder: str | None
-    scale: str
-    seed: int | None
-    validation: Metrics
-    test: Metrics
-    majority: Metrics
-    task: Task
-    cost: Cost
-    data: Data
-    settings: dict[str, Any]
-    hardware: Hardware
-    versions: dict[str, Any]
-    warnings: list[str]
-    published: Published | None = None
 
 
 class Prediction(Record):
@@ -119,6 +28,11 @@ class Prediction(Record):
 class Run:
     folder: Path
     result: Result
+
+    @property
+    def test(self) -> Metrics:
+        assert self.result.test, "a run with no test split is in no comparison"
+        return self.result.test
 
     @cached_property
     def settings(self) -> dict[str, Any]:
@@ -180,8 +94,8 @@ def _run_folders(path: Path) -> Iterator[Path]:
 
 def _read_result(path: Path) -> Result:
     content = _read(path)
-    if (version := _parse(Versioned, content, path).format) > RESULT_FORMAT:
-        raise LongdocError(f"{path} has format {version}, and this longdoc reads {RESULT_FORMAT}. Upgrade longdoc.")
+    if (version := _parse(Versioned, content, path).format) > FORMAT:
+        raise LongdocError(f"{path} has format {version}, and this longdoc reads {FORMAT}. Upgrade longdoc.")
     return _parse(Result, content, path)
 
 

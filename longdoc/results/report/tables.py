@@ -70,7 +70,9 @@ def as_latex(report: Report) -> str:
 def as_csv(report: Report) -> str:
     records = [_record(comparison, row) for comparison in report.comparisons for row in comparison.rows]
     text = io.StringIO()
-    writer = csv.DictWriter(text, list(records[0]), lineterminator="\n")
+    writer = csv.DictWriter(
+        text, list(records[0] if records else ["comparison", "name", "dataset", "scale"]), lineterminator="\n"
+    )
     writer.writeheader()
     writer.writerows({name: _csv_cell(value) for name, value in record.items()} for record in records)
     return text.getvalue()

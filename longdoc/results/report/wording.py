@@ -2,19 +2,13 @@
 
 from collections.abc import Iterable, Iterator
 
+from longdoc.results import duration
 from longdoc.results.report.comparison import Comparison, Report, Row
 from longdoc.results.report.grouping import group_by
 from longdoc.results.statistics import Interval, Verdict
 from longdoc.storage import digest
 
 SCORE_TOLERANCE = 1e-3
-
-
-def duration(seconds: float) -> str:
-    for unit, size in (("h", 3600), ("min", 60)):
-        if seconds >= 2 * size:
-            return f"{seconds / size:.1f} {unit}"
-    return f"{seconds:.0f} s" if seconds >= 10 else f"{seconds:.2g} s"
 
 
 def counted(number: int, noun: str) -> str:
@@ -115,6 +109,14 @@ def report_warnings(report: Report) -> Iterator[str]:
         yield f"Unfinished, and left out: {', '.join(map(str, report.unfinished))}."
     if report.repeats:
         yield f"Left out, because the same job with the same seed counts once: {', '.join(map(str, report.repeats))}."
+    for run in report.untested:
+        if score := run.result.estimate:
+            yield (
+                f"{run.folder} has no test split, so it is not ranked. Its estimated macro F1 is {score.macro_f1:.3f} "
+                f"[{score.low:.3f}, {score.high:.3f}]."
+            )
+    if report.untested:
+        yield "To compare methods on all of a corpus, run them with dataset.folds=5."
     if len(report.comparisons) > 1:
         yield f"The runs used {len(report.comparisons)} different test sets. Scores are ranked only within each."
 
@@ -134,9 +136,9 @@ def _run_warnings(row: Row) -> Iterator[str]:
     for same in group_by(raised, lambda pair: pair[0]):
         yield f"{row.name}, seed {', '.join(str(seed) for _, seed in same)}: {same[0][0]}"
     for run, score in zip(row.runs, row.scores.by_seed, strict=True):
-        if abs(score - run.result.test.macro_f1) > SCORE_TOLERANCE:
+        if abs(score - run.test.macro_f1) > SCORE_TOLERANCE:
             yield (
-                f"{run.folder} records a macro F1 of {run.result.test.macro_f1:.3f}, but its predictions score "
+                f"{run.folder} records a macro F1 of {run.test.macro_f1:.3f}, but its predictions score "
                 f"{score:.3f}. The report uses the predictions."
             )
 

@@ -7,13 +7,14 @@ import numpy as np
 from scipy import optimize, special
 
 from longdoc.config.settings import ProperShare, Section, TrainSettings
+from longdoc.data.corpus import Task
 
 _SCALES = (0.05, 50.0)  # a larger scale would only magnify rounding noise
 _THRESHOLDS = np.array(sorted(np.arange(1, 40) / 40, key=lambda threshold: abs(threshold - 0.5)))
 _POSITIVES_FOR_OWN_THRESHOLD = 5
 
 
-class Decision(Section):
+class Calibrator(Section):
     scale: float
     bias: list[float]
     thresholds: list[ProperShare] | None  # one for each class of a multi-label model
@@ -39,6 +40,11 @@ class Decision(Section):
             thresholds = _best_thresholds(special.expit(scale * logits + bias), targets)
         return cls(scale=scale, bias=bias.tolist(), thresholds=thresholds)
 
+    @classmethod
+    def identity(cls, task: Task) -> Self:
+        count = len(task.classes)
+        return cls(scale=1.0, bias=[0.0] * count, thresholds=[0.5] * count if task.multilabel else None)
+
     def log_odds(self, logits: np.ndarray) -> np.ndarray:
         """Of each class against the rest. Unlike probabilities, these never round to a tie near certainty."""
         scaled = self.scale * logits.astype(np.float64) + self.bias
@@ -56,6 +62,9 @@ class Decision(Section):
         if self.thresholds is not None:
             return probabilities > self.thresholds
         return probabilities.argmax(1)[:, None] == np.arange(probabilities.shape[1])
+
+    def predict(self, logits: np.ndarray) -> np.ndarray:
+        return self.labels(self.probabilities(logits))
 
     def loss(self, logits: np.ndarray, targets: np.ndarray) -> float:
         return _cross_entropy(self.scale * logits + self.bias, targets, self.thresholds is not None)[0]

@@ -1,0 +1,37 @@
+"""Several models, with their scores added in fixed proportions."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from longdoc.data.chunking import union
+from longdoc.data.corpus import Task
+from longdoc.models.base import Model, Scores, State
+
+
+@dataclass
+class Blend(Model):
+    task: Task
+    members: dict[str, Model]
+    weights: dict[str, float]
+
+    def score(self, texts: Sequence[str]) -> Scores:
+        scores = [member.score(texts) for member in self.members.values()]
+        read = [union(span for one in scores for span in one.read[row]) for row in range(len(texts))]
+        return Scores(self.combine([one.logits for one in scores]), read)
+
+    def combine(self, logits: Sequence[np.ndarray]) -> np.ndarray:
+        return np.stack(logits, axis=-1) @ np.array([self.weights[name] for name in self.members], dtype=np.float32)
+
+    def state(self) -> State:
+        return State({"weights": self.weights}, members=self.members)
+
+    @classmethod
+    def restore(cls, task: Task, state: State) -> Self:
+        return cls(task, state.members, {name: float(state.settings["weights"][name]) for name in state.members})
+
+    def run_on(self, device: str | None, precision: str | None, batch_tokens: int | None) -> None:
+        for member in self.members.values():
+            member.run_on(device, precision, batch_tokens)
