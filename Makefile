@@ -3,18 +3,23 @@ BIN := .venv/bin
 TORCH := torch==2.13.0
 PIP := $(BIN)/pip install --quiet --disable-pip-version-check
 
-.PHONY: install demo test test-slow bench format
+.PHONY: install demo test test-slow bench format FORCE
 
 install: .venv/installed ## Install longdoc into .venv
 
-# Plain torch on Linux is a CUDA build of several GB. With no GPU, take the CPU build: from pip's own sources if they
-# have it, else through uv, which knows where PyTorch publishes it.
-.venv/installed: pyproject.toml
+# Plain torch on Linux is a build for the newest CUDA, of several GB. TORCH_BACKEND chooses another, such as cpu or
+# cu126: from pip's own sources if they have it, else through uv, which knows where PyTorch publishes it.
+# With none given, a new environment on a machine with no GPU gets the CPU build, and an existing one keeps its own.
+.venv/installed: pyproject.toml $(if $(TORCH_BACKEND),FORCE)
 	$(PYTHON) -m venv .venv
-	if [ "$$(uname)" = Linux ] && ! nvidia-smi >/dev/null 2>&1; then \
-		$(PIP) "$(TORCH)+cpu" 2>/dev/null || \
-		{ $(PIP) uv && $(BIN)/uv pip install --python $(BIN)/python --torch-backend cpu "$(TORCH)"; }; \
-	else $(PIP) "$(TORCH)"; fi
+	backend="$(TORCH_BACKEND)"; \
+	if [ -z "$$backend" ] && [ ! -e $@ ] && [ "$$(uname)" = Linux ] && ! nvidia-smi >/dev/null 2>&1; then \
+		backend=cpu; echo "No NVIDIA GPU here, so PyTorch is the CPU build. For a cluster's GPUs, set TORCH_BACKEND."; \
+	fi; \
+	if [ -z "$$backend" ]; then $(PIP) "$(TORCH)"; else \
+		$(PIP) "$(TORCH)+$$backend" 2>/dev/null || { $(PIP) uv && $(BIN)/uv pip install --python $(BIN)/python \
+			--torch-backend "$$backend" --reinstall-package torch "$(TORCH)"; }; \
+	fi
 	$(PIP) --editable .
 	touch $@
 

@@ -1,16 +1,29 @@
-"""How a command's process starts and ends."""
+"""How a command's process starts and ends. Only commands change what the whole process shares."""
 
 import atexit
+import ctypes
 import gc
+import logging
 import os
+import platform
 import signal
 import sys
 import threading
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 from longdoc.errors import LongdocError
+
+# The libraries read these when they are imported. The user's own values come first.
+_ENVIRONMENT = {
+    "TRANSFORMERS_VERBOSITY": "error",  # a checkpoint's unused pre-training heads are no news
+    "HF_HUB_DISABLE_PROGRESS_BARS": "1",
+    "DISABLE_SAFETENSORS_CONVERSION": "1",  # else loading .bin weights asks the Hub to convert them
+    "WANDB_SILENT": "true",
+    "WANDB_ERROR_REPORTING": "false",
+}
 
 
 def exit_on_sigterm() -> None:
@@ -35,10 +48,32 @@ def seldom_collecting() -> Iterator[None]:
         gc.set_threshold(*usual)
 
 
+def reuse_freed_memory() -> None:
+    """Stop glibc from returning each large tensor to the system, only to fault its pages in again at the next step."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold = -1, -3  # from malloc.h
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(mmap_threshold, 32 << 20)  # the most that glibc accepts
+        mallopt(trim_threshold, 1 << 30)
+
+
+def _quieten_libraries() -> None:
+    for name, value in _ENVIRONMENT.items():
+        os.environ.setdefault(name, value)
+    # Lightning would announce the hardware at every stage. Importing it resets the level of its two top loggers.
+    for package in ("pytorch_lightning", "lightning_fabric"):
+        for part in ("accelerators", "loops", "plugins", "strategies", "trainer", "utilities"):
+            logging.getLogger(f"{package}.{part}").setLevel(logging.ERROR)
+        warnings.filterwarnings("ignore", module=package)
+    logging.getLogger("optuna.storages").setLevel(logging.WARNING)  # it names each new study
+
+
 @contextmanager
 def as_command() -> Iterator[None]:
     """Turn what a user can fix into one message and an exit status."""
     exit_on_sigterm()
+    reuse_freed_memory()
+    _quieten_libraries()
     atexit.register(gc.freeze)  # spares the same search as the interpreter ends
     try:
         with seldom_collecting():
@@ -52,3 +87,7 @@ def as_command() -> Iterator[None]:
         sys.exit(1)
     except KeyboardInterrupt:
         sys.exit(128 + signal.SIGINT)
+    except SystemExit as stop:
+        if isinstance(stop.__context__, KeyboardInterrupt):  # Lightning answers Ctrl-C with status 1
+            sys.exit(128 + signal.SIGINT)
+        raise

@@ -7,14 +7,15 @@ import shutil
 import time
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from longdoc.errors import LongdocError
 from longdoc.process import as_command, import_from
 
 if TYPE_CHECKING:
-    from longdoc.config.composer import Composer
+    from longdoc.config.composer import Composer, Search
     from longdoc.sweeps.planning import Plan
+    from longdoc.sweeps.run_folder import RunFolder
 
 logger = logging.getLogger("longdoc.run")
 
@@ -22,6 +23,7 @@ _EXAMPLES = """examples:
   longdoc run dataset=files dataset.path=cases.csv method=robert output=runs/cases
   longdoc run -m experiment=compare dataset=files dataset.path=cases.csv
   longdoc run -m dataset=ecthr,newsgroups method=fusion fusion=average,ties seed=1,2,3
+  longdoc run -m hydra/sweeper=optuna method=robert 'train.lr=tag(log, interval(1e-5, 3e-4))'
 
 groups: dataset, method, fusion, encoder, scale, experiment. A choice that does not exist lists those that do."""
 
@@ -54,56 +56,51 @@ def _run(options: argparse.Namespace) -> None:
     show_notices()
     import_from(options.config_dir)
     composer = Composer(options.config_dir)
-    points = composer.grid(options.overrides, options.multirun)
+    axes = composer.axes(options.overrides, options.multirun)
+    search = composer.search(axes)
+    points = composer.corners(search) if search else composer.points(axes)
     if options.cfg:
         print(yaml.safe_dump_all([point.settings for point in points], sort_keys=False, allow_unicode=True), end="")
         return
-    on_cluster = points[0].on_cluster
-    sweeping = options.multirun or len(points) > 1 or on_cluster
+    launcher = points[0].launcher
+    sweeping = bool(options.multirun or len(points) > 1 or launcher or search)
     moment = f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}"
     output = points[0].settings["output"] or Path("multirun" if sweeping else "runs", moment)
     jobs = [Job.checked(point.settings | {"output": output}) for point in points]
 
+    from longdoc.sweeps.launcher import uses_trainer
     from longdoc.sweeps.planning import plan
     from longdoc.training.placement import Placement
 
-    for job in () if on_cluster else jobs:  # a cluster's login node may have no GPU
+    for job in () if launcher else filter(uses_trainer, jobs):  # a cluster's login node may have no GPU
         Placement.of(job)
-    planned = plan(points, jobs, sweeping, composer.encoders())
-    if sweeping:
-        _sweep(planned, composer if on_cluster else None, options.overrides)
+    if search:
+        _search(composer, search, jobs[0].output.expanduser(), launcher)
+    elif sweeping:
+        _sweep(plan(points, jobs, sweeping, composer.encoders()), launcher)
     else:
-        _single(planned)
+        _single(plan(points, jobs, sweeping, composer.encoders()))
 
 
 def _single(planned: "Plan") -> None:
     from longdoc.results.summary import format_result
     from longdoc.sweeps.job import run_job
-    from longdoc.sweeps.launcher import run_jobs
+    from longdoc.sweeps.launcher import run_jobs, uses_trainer
 
     run = planned.runs[0]
-    if run.job.trainer["devices"] == 1:
+    if run.job.trainer["devices"] == 1 or not uses_trainer(run.job):
         run_job(run.job, planned.corpus)
     elif failures := run_jobs([run]):
         raise LongdocError(f"The job {failures[run.job.output]}.")
     print(format_result(run.result() or {}, run.job.output))
 
 
-def _sweep(planned: "Plan", cluster: "Composer | None", arguments: Sequence[str]) -> None:
-    from longdoc.results.report import write_report
-    from longdoc.sweeps.cluster import submit
-    from longdoc.sweeps.launcher import run_jobs
-    from longdoc.sweeps.planning import SHARED_STAGES
-
+def _sweep(planned: "Plan", launcher: dict[str, Any] | None) -> None:
     folder, unfinished = planned.output, [run for run in planned.runs if not run.result()]
     done = len(planned.runs) - len(unfinished)
     logger.info("Sweep %s: %d jobs, of which %d have finished.", folder, len(planned.runs), done)
-    failures = submit(unfinished, folder, cluster, arguments) if cluster else run_jobs(unfinished, folder)
-    finished = [run for run in planned.runs if run.result()]
-    for run in finished:
-        run.tidy()  # a job may have been killed just after it wrote its result
-    if finished:
-        print(f"\n{write_report([run.job.output for run in finished], folder)}\nReport: {folder / 'report.html'}")
+    failures = _launch(unfinished, folder, launcher)
+    _finish(planned.runs, folder)
     if planned.left_out:
         print(f"Left out, for lack of the data: {', '.join(planned.left_out)}.")
     if failures:
@@ -111,7 +108,34 @@ def _sweep(planned: "Plan", cluster: "Composer | None", arguments: Sequence[str]
             f"{len(failures)} of {len(planned.runs)} jobs failed. To run only those, repeat the command with "
             f"output={folder}" + "".join(f"\n  {path.name}: {reason}" for path, reason in failures.items())
         )
-    if all(path.with_name("result.json").exists() for path in folder.glob("*/config.yaml")):
+
+
+def _search(composer: "Composer", asked: "Search", folder: Path, launcher: dict[str, Any] | None) -> None:
+    from longdoc.sweeps.search import format_trials, search
+
+    trials = search(composer, asked, folder, lambda runs: _launch(runs, folder, launcher))
+    _finish([trial.run for trial in trials if trial.run], folder)
+    print(f"\n{format_trials(trials)}")
+
+
+def _launch(runs: Sequence["RunFolder"], folder: Path, launcher: dict[str, Any] | None) -> dict[Path, str]:
+    from longdoc.sweeps.cluster import submit
+    from longdoc.sweeps.launcher import run_jobs
+
+    return submit(runs, folder, launcher) if launcher else run_jobs(runs, folder)
+
+
+def _finish(runs: Sequence["RunFolder"], folder: Path) -> None:
+    from longdoc.results.report import write_report
+    from longdoc.sweeps.planning import SHARED_STAGES
+
+    finished = {run.job.output: run for run in runs if run.result()}
+    for run in finished.values():
+        run.tidy()  # a job may have been killed just after it wrote its result
+    if finished:
+        print(f"\n{write_report(list(finished), folder)}\nReport: {folder / 'report.html'}")
+    started = {run.job.output for run in runs} | {path.parent for path in folder.glob("*/config.yaml")}
+    if all((output / "result.json").exists() for output in started):
         shutil.rmtree(folder / SHARED_STAGES, ignore_errors=True)
 
 

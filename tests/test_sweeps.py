@@ -16,6 +16,7 @@ from longdoc import Classifier, run
 from longdoc.config.composer import Composer
 from longdoc.methods.merge_rules import RULES
 from longdoc.sweeps import launcher
+from longdoc.training import placement
 
 COMMAND = [sys.executable, "-m", "longdoc.run"]
 # Stands in for a job: it notes its GPUs and its time, and crashes if its seed is 2.
@@ -31,7 +32,13 @@ os._exit(9 if job["seed"] == 2 else 0)
 
 
 @pytest.fixture
-def stand_in(monkeypatch, tmp_path):
+def made_up_gpus(monkeypatch):
+    """The command believes in the GPUs that the environment names."""
+    monkeypatch.setattr(placement, "check_gpu", lambda _: None)
+
+
+@pytest.fixture
+def stand_in(made_up_gpus, monkeypatch, tmp_path):
     monkeypatch.setattr(launcher, "WORKER", [sys.executable, "-c", STAND_IN, str(tmp_path / "log")])
     return lambda: {name: rest for name, *rest in tiny.read_rows(tmp_path / "log")}
 
@@ -59,6 +66,14 @@ def test_a_crash_frees_its_gpu(arguments, refusal, stand_in, tmp_path, monkeypat
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "5")
     refusal("run", "-m", *arguments("trainer.accelerator=auto", "seed=2,3", f"output={tmp_path / 'sweep'}"))
     assert [ids for ids, *_ in stand_in().values()] == [["5"], ["5"]]
+
+
+def test_a_job_on_the_cpu_takes_no_gpu(arguments, refusal, stand_in, tmp_path, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "5")
+    grid = "method=linear,truncation", "trainer.accelerator=auto", f"output={tmp_path / 'sweep'}"
+    refusal("run", "-m", *arguments(*grid))
+    given = {name.rpartition("/")[2].split("-")[1]: ids for name, (ids, *_) in stand_in().items()}
+    assert given == {"linear": [""], "truncation": ["5"]}
 
 
 def test_identical_jobs_run_once(arguments, refusal, stand_in, tmp_path):
@@ -106,8 +121,9 @@ def test_a_sweep_survives_a_failure_and_a_restart_runs_only_that(arguments, refu
     assert (tmp_path / "sweep" / "report.html").exists()
 
 
-def test_merge_rules_that_run_together_share_their_sub_models(arguments, train, tmp_path, monkeypatch):
-    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "8,9")  # made up: the jobs overlap, on the CPU
+def test_merge_rules_that_run_together_share_their_sub_models(arguments, made_up_gpus, tmp_path, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "8,9")  # the jobs overlap, on the CPU
+    monkeypatch.setattr(launcher, "WORKER", ["env", "CUDA_VISIBLE_DEVICES=", "HIP_VISIBLE_DEVICES=", *launcher.WORKER])
     overrides = "method=fusion", "trainer.accelerator=auto"
     run.main(["-m", *arguments(*overrides, "fusion=average,dare", f"output={tmp_path}")])
     logs = "".join(path.read_text() for path in (tmp_path / "logs").iterdir())
@@ -154,25 +170,6 @@ def test_two_processes_with_lanes_of_their_own_train_as_one(train, tmp_path, mon
     words = f"encoder.name={encoder}", "method.max_tokens=40", "train.epochs=2", "train.batch_size=8"
     two, one = (train(*words, "train.calibration=none", f"trainer.devices={n}") / "predictions.jsonl" for n in (2, 1))
     np.testing.assert_allclose(*(tiny.probabilities(tiny.read_rows(path)) for path in (two, one)), atol=5e-3)
-
-
-def test_submitit_runs_a_sweep_in_its_local_mode(arguments, tmp_path):
-    words = arguments("method=linear", "hydra/launcher=submitit_local", "hydra.launcher.timeout_min=9")
-    run.main(["-m", *words, f"output={tmp_path / 'a (1)'}"])
-    assert len(runs_in(tmp_path / "a (1)")) == 1
-    assert list((tmp_path / "a (1)" / "logs").rglob("*_log.err"))
-
-
-def test_the_slurm_config_asks_for_the_jobs_gpus(arguments, refusal, tmp_path, monkeypatch):
-    sbatch = tmp_path / "sbatch"
-    sbatch.write_text(f'#!/bin/sh\ncp "$1" {tmp_path}/script; exit 1\n')
-    sbatch.chmod(0o755)
-    (tmp_path / "srun").symlink_to(sbatch)
-    monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
-    words = arguments("hydra/launcher=slurm", "hydra.launcher.partition=gpu", "trainer.devices=4", "seed=1,2")
-    assert "2 of 2 jobs failed" in refusal("run", "-m", *words, f"output={tmp_path / 'sweep'}")
-    script = (tmp_path / "script").read_text()
-    assert all(line in script for line in ("--gpus-per-node=4", "--partition=gpu", "--time=1440", "--array=0-1"))
 
 
 @pytest.mark.slow

@@ -46,6 +46,8 @@ def no_account(home):
             patch.delenv(name)
         for name in ("HOME", "WANDB_CONFIG_DIR", "WANDB_CACHE_DIR", "WANDB_DIR"):
             patch.setenv(name, str(home))
+        patch.setenv("WANDB_ERROR_REPORTING", "false")
+        patch.chdir(home)
         patch.setenv("NETRC", str(home / "netrc"))
         patch.setenv("NO_PROXY", "127.0.0.1")
         patch.setenv("WANDB_BASE_URL", f"http://127.0.0.1:{closed.getsockname()[1]}")
@@ -201,6 +203,39 @@ def test_the_mode_follows_the_login_and_the_environment(
     assert ("Not logged in" in caplog.text) == (not environment)
 
 
+@pytest.mark.parametrize("command", ["offline", "disabled"])
+def test_auto_follows_the_wandb_command(wandb, monkeypatch, command):
+    monkeypatch.setenv("WANDB_API_KEY", MADE_UP_KEY)
+    subprocess.run([sys.executable, "-m", "wandb", command], check=True, capture_output=True)
+    assert (tracking.choose_mode("auto"), tracking.choose_mode("online")) == (command, "online")
+
+
+def test_checking_the_login_leaves_no_socket_for_other_machines_to_inherit(wandb, monkeypatch):
+    monkeypatch.setenv("WANDB_API_KEY", MADE_UP_KEY)
+    before = dict(os.environ)
+    assert tracking.choose_mode("online") == tracking.choose_mode("auto") == "online"
+    assert os.environ == before
+
+
+def test_a_resumed_job_goes_on_in_its_run(wandb, tmp_path, monkeypatch):
+    monkeypatch.setenv("WANDB_API_KEY", MADE_UP_KEY)
+    run = Mock(dir="files", resumed=True, summary={"stage_part1/step": 40, "stage_part1/loss": 0.5})
+    monkeypatch.setattr(wandb, "init", Mock(return_value=run))
+    for name in ("a", "a", "b"):
+        with job(tmp_path / name) as tracker:
+            tracker.log_step("part2", 5, {"loss": 1.0})
+    first, again, other = (call.kwargs for call in wandb.init.call_args_list)
+    assert first["id"] == again["id"] != other["id"] and again["resume"] == "allow"
+    assert run.log.call_args.args[0]["train/step"] == 45
+
+
+def test_a_result_with_no_test_split_logs_its_estimate(wandb, tmp_path, caplog):
+    untested = dict.fromkeys(["test", "majority", "per_class", "confusion"]) | {"estimate": {"macro_f1": 0.6}}
+    with job(tmp_path, "offline") as tracker:
+        tracker.log_result(RESULT | untested)
+    assert merged(tmp_path, "summary")["estimate/macro_f1"] == 0.6 and "could not" not in caplog.text
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [({"mode": "online"}, "wandb login"), ({"mode": "on"}, "choose one of"), ({"project": "a/b"}, "wandb.project")],
@@ -253,7 +288,14 @@ def test_losing_the_server_midway_neither_fails_nor_hangs_the_job(wandb, tmp_pat
 
 def test_errors_from_wandb_warn_once(wandb, tmp_path, monkeypatch, caplog):
     lost = Mock(side_effect=ConnectionError("network lost"))
-    run = Mock(dir="run/files", id="a", log=lost, log_artifact=lost, finish=Mock(side_effect=TimeoutError("too slow")))
+    run = Mock(
+        dir="run/files",
+        id="a",
+        resumed=False,
+        log=lost,
+        log_artifact=lost,
+        finish=Mock(side_effect=TimeoutError("too slow")),
+    )
     monkeypatch.setattr(wandb, "init", Mock(return_value=run))
     with job(tmp_path, "offline") as tracker:
         train(tracker)

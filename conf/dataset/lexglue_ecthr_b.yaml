@@ -3,7 +3,7 @@ defaults: [base, _self_]
 name: lexglue_ecthr_b
 _target_: longdoc.data.corpora.lexglue.ecthr
 language: en
-url: https://huggingface.co/datasets/coastalcph/lex_glue/resolve/main
+url: https://huggingface.co/datasets/coastalcph/lex_glue/resolve/c23fdff1a6bf74e0e1a71cb86f1e781d37da888c # a fixed revision
 task: ecthr_b
 multilabel: true
 none_class: true

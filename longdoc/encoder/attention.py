@@ -1,13 +1,18 @@
 """Attention within the segments of a pack. Queries, keys and values are [tokens, heads, dim]."""
 
+from contextlib import nullcontext
 from typing import NamedTuple, cast
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.attention.varlen import varlen_attn
 
 from longdoc.encoder.pack import Pack
+
+# All but cuDNN, which makes a new plan for each new shape, and nearly every pack has one.
+_GPU_KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
 class Projections(NamedTuple):
@@ -17,14 +22,16 @@ class Projections(NamedTuple):
 
 
 def flash_applies(query: Tensor, dropout: float) -> bool:
-    """Variable-length flash attention needs half precision on Ampere or newer, and has no dropout."""
-    return (
-        query.is_cuda
-        and query.dtype != torch.float32
-        and not dropout
-        and query.shape[-1] % 8 == 0
-        and torch.cuda.get_device_capability(query.device)[0] >= 8
-    )
+    """Variable-length flash attention needs half precision and a card that PyTorch has it for, and has no dropout."""
+    if not query.is_cuda or query.dtype == torch.float32 or dropout or query.shape[-1] % 8:
+        return False
+    batch, cuda = query.transpose(0, 1)[None], torch.backends.cuda
+    return cuda.can_use_flash_attention(cuda.SDPAParams(batch, batch, batch, None, 0.0, False, False))
+
+
+def needs_few_calls(tokens: Tensor, pack: Pack) -> bool:
+    """A CPU is fastest with no padding, in one call for each length. A GPU would spend its time starting them."""
+    return tokens.is_cuda and len(pack.runs) > 1
 
 
 def attend(
@@ -46,6 +53,12 @@ def attend(
             Tensor,
             varlen_attn(query, key, value, pack.bounds, pack.bounds, pack.longest, pack.longest, window_size=window),
         )
+    if reach is None and needs_few_calls(value, pack):
+        batches, kept = pack.buckets
+        outputs = [
+            _batched(_rows(query, rows), _rows(key, rows), _rows(value, rows), real, dropout) for rows, real in batches
+        ]
+        return torch.cat(outputs).index_select(0, kept)
     if reach is None:
         runs = zip(pack.by_run(query), pack.by_run(key), pack.by_run(value), strict=True)
         outputs = [_batched(*run, None, dropout) for run in runs]
@@ -62,6 +75,11 @@ def attend_from_first(hidden: Tensor, projections: Projections, heads: int, pack
         key, value = (project(hidden).unflatten(1, (heads, -1)) for project in projections[1:])
         one_each = torch.arange(len(query) + 1, dtype=torch.int32, device=query.device)
         return cast(Tensor, varlen_attn(query, key, value, one_each, pack.bounds, 1, pack.longest)).flatten(1)
+    if needs_few_calls(hidden, pack):
+        key, value = (project(hidden).unflatten(1, (heads, -1)) for project in projections[1:])
+        scores = (query.float()[pack.segments] * key).sum(-1) * query.shape[-1] ** -0.5
+        weights = functional.dropout(pack.softmax(scores), dropout)
+        return pack.sum((weights[:, :, None] * value).flatten(1))
 
     # With one query, the key and value matrices can multiply it and its result, instead of every token.
     # The key bias shifts all of a query's scores alike, so softmax ignores it.
@@ -83,4 +101,5 @@ def _rows(tokens: Tensor, rows: Tensor) -> Tensor:
 def _batched(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, dropout: float) -> Tensor:
     """[batch, length, heads, dim] in, [batch * length, heads, dim] out."""
     heads_first = query.transpose(1, 2), key.transpose(1, 2), value.transpose(1, 2)
-    return functional.scaled_dot_product_attention(*heads_first, mask, dropout).transpose(1, 2).flatten(0, 1)
+    with sdpa_kernel(_GPU_KERNELS) if query.is_cuda else nullcontext():
+        return functional.scaled_dot_product_attention(*heads_first, mask, dropout).transpose(1, 2).flatten(0, 1)

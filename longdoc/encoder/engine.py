@@ -13,7 +13,7 @@ from transformers import AttentionInterface
 
 from longdoc.encoder import int8, lanes
 from longdoc.encoder.attention import attend
-from longdoc.encoder.hardware import DTYPES, reuse_freed_memory
+from longdoc.encoder.hardware import DTYPES
 from longdoc.encoder.layers import FAMILIES, first_position, first_token_modules, run_layers
 from longdoc.encoder.pack import Pack, within_budget
 
@@ -59,7 +59,6 @@ class Encoder(nn.Module):
             for name, module in model.named_modules():
                 if isinstance(module, nn.Dropout) and name.endswith(("self.dropout", "attn.dropout", "on_dropout")):
                     module.p = attention_dropout
-        reuse_freed_memory()
 
     def forward(self, sequences: Sequence[np.ndarray]) -> Tensor:
         """[sequences, width] in fp32, in the order given. Each sequence comes with its special tokens."""
@@ -68,7 +67,8 @@ class Encoder(nn.Module):
         learning, device = self.training and torch.is_grad_enabled(), self.model.device
         budget = self.batch_tokens if learning or device.type != "cpu" else min(self.batch_tokens, _IN_CACHE)
         runs = list(within_budget(lengths, budget, padded=self.padded))
-        self.tokens_trained += sum(lengths) * learning
+        if learning:
+            self.tokens_trained += sum(lengths)
         vectors = torch.empty(len(sequences), self.width, device=device)
         for run in runs:
             rows = order[run]
@@ -104,7 +104,7 @@ class Encoder(nn.Module):
 
     def _pool(self, ids: Tensor, lengths: list[int], generator: torch.Generator | None = None) -> Tensor:
         pack = Pack(lengths, ids.device)
-        dropout = self.attention_dropout * self.training
+        dropout = self.attention_dropout if self.training else 0.0
         with torch.autocast(pack.device.type, DTYPES[self.precision], enabled=self.precision != "32"):
             if self.padded:
                 hidden = self._run_padded(ids, pack)

@@ -1,9 +1,7 @@
 """What this machine does well: its precision, its name and its matrix-multiply rate."""
 
-import ctypes
 import platform
 import time
-from functools import cache
 
 import torch
 
@@ -38,13 +36,3 @@ def matmul_rate(precision: str = "32") -> float:
         torch.mm(left, right, out=product)
         seconds.append(time.perf_counter() - start)
     return 2 * left.numel() * right.shape[1] / min(seconds)
-
-
-@cache
-def reuse_freed_memory() -> None:
-    """Stop glibc from returning each large tensor to the system, only to fault its pages in again at the next step."""
-    if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_threshold = -1, -3  # from malloc.h
-        mallopt = ctypes.CDLL(None).mallopt
-        mallopt(mmap_threshold, 32 << 20)  # the most that glibc accepts
-        mallopt(trim_threshold, 1 << 30)

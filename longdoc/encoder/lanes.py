@@ -21,7 +21,7 @@ def halves(lengths: Sequence[int]) -> tuple[list[int], list[int]] | None:
     sides: tuple[list[int], list[int]] = [], []
     loads = [0, 0]
     for index, length in enumerate(lengths):
-        lighter = int(loads[1] < loads[0])
+        lighter = loads.index(min(loads))
         sides[lighter].append(index)
         loads[lighter] += length
     return sides if max(loads) <= _MOST_UNEVEN * sum(loads) and torch.get_num_threads() % 2 == 0 else None

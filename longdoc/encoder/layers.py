@@ -88,7 +88,7 @@ def run_layers(
     """The last hidden state of every token, or with `first_only` of each segment's first."""
 
     def add(residual: Tensor, update: Tensor, rate: float) -> Tensor:
-        return add_dropped(residual, update, rate * model.training, generator)
+        return add_dropped(residual, update, rate if model.training else 0.0, generator)
 
     embeddings, heads = model.embeddings, model.config.num_attention_heads
     positions = pack.positions + first_position(model.config)

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 QUERY_BLOCK = 128  # queries that share one stretch of keys in window attention
+_SHORT = 32  # tokens; segments up to this long are padded together
 
 
 def within_budget(sizes: Sequence[int], budget: int, *, padded: bool = False) -> Iterator[slice]:
@@ -62,6 +63,22 @@ class Pack:
         pieces = tokens.split([count * length for count, length in self.runs])
         return [piece.unflatten(0, run) for piece, run in zip(pieces, self.runs, strict=True)]
 
+    @cached_property
+    def buckets(self) -> tuple[list[tuple[Tensor, Tensor]], Tensor]:
+        """A few padded batches, each of segments whose lengths are within a factor of two.
+
+        Gives each batch's token rows and its mask of real tokens, and each token's row among the batches' outputs.
+        """
+        lengths = np.array(self.lengths)
+        sizes = np.ceil(np.log2(lengths.clip(_SHORT)))
+        batches, sources = [], []
+        for size in np.unique(sizes):
+            starts, ends = self._bounds[:-1][sizes == size, None], self._bounds[1:][sizes == size, None]
+            rows = starts + np.arange((ends - starts).max())
+            batches.append((self._tensor(np.minimum(rows, ends - 1)), self._tensor(rows < ends)[:, None, None]))
+            sources.append(np.where(rows < ends, rows, self._bounds[-1]).ravel())  # padding sorts last
+        return batches, self._tensor(np.concatenate(sources).argsort()[: self._bounds[-1]])
+
     def sum(self, tokens: Tensor) -> Tensor:
         """[tokens, width] to [segments, width]."""
         return tokens.new_zeros(len(self.lengths), tokens.shape[1]).index_add(0, self.segments, tokens)
@@ -70,9 +87,9 @@ class Pack:
         return self.sum(tokens) / self.bounds.diff()[:, None]
 
     def softmax(self, scores: Tensor) -> Tensor:
-        """[tokens, 1], within each segment."""
-        lowest = scores.new_full((len(self.lengths), 1), -torch.inf)
-        peaks = lowest.scatter_reduce(0, self.segments[:, None], scores.detach(), "amax")
+        """[tokens, columns], within each segment."""
+        lowest = scores.new_full((len(self.lengths), scores.shape[1]), -torch.inf)
+        peaks = lowest.scatter_reduce(0, self.segments[:, None].expand_as(scores), scores.detach(), "amax")
         weights = (scores - peaks[self.segments]).exp()
         return weights / self.sum(weights).index_select(0, self.segments)
 
@@ -86,7 +103,7 @@ class Pack:
             kept = np.flatnonzero(queries < end)
             queries = np.minimum(queries, end - 1)
             keys = row + np.arange(-reach, QUERY_BLOCK + reach)
-            inside = (keys >= start + sees_first) & (keys < end)
+            inside = (keys >= (start + 1 if sees_first else start)) & (keys < end)
             query_rows, key_rows = self._tensor(queries), self._tensor(np.clip(keys, start, end - 1))
             near = (query_rows[:, :, None] - key_rows[:, None, :]).abs() <= reach
             seen = near & self._tensor(inside)[:, None, :]

@@ -11,12 +11,12 @@ import time
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
+from typing import Any
 
-import torch
-
+from longdoc.config.settings import Job
 from longdoc.errors import LongdocError
 from longdoc.sweeps.run_folder import RunFolder, identity
-from longdoc.training.placement import visible_gpus
+from longdoc.training.placement import GPU_VARIABLES, visible_gpus
 from longdoc.training.trainer_settings import TrainerSettings
 
 logger = logging.getLogger(__name__)
@@ -24,16 +24,44 @@ logger = logging.getLogger(__name__)
 WORKER = [sys.executable, "-P", "-m", "longdoc.sweeps.worker"]
 
 
-def devices_of(run: RunFolder, gpus: Sequence[str]) -> tuple[int, list[str]]:
+def uses_trainer(job: Job) -> bool:
+    """One that does not is one process on the CPU, and needs no torch."""
+    return "trainer" in identity(job)
+
+
+def takes_gpus(job: Job) -> bool:
+    return uses_trainer(job) and TrainerSettings.of(job).accelerator != "cpu"
+
+
+def devices_of(job: Job) -> tuple[int, list[str]]:
     """How many processes a job has, and the GPUs that it may take: none for a job on the CPU."""
-    settings = TrainerSettings.of(run.job)
-    usable = [] if settings.accelerator == "cpu" else list(gpus)
-    processes = settings.processes(len(usable)) if "trainer" in identity(run.job) else 1
+    if not uses_trainer(job):
+        return 1, []
+    settings = TrainerSettings.of(job)
+    usable = gpus = visible_gpus() if takes_gpus(job) else []
+    processes = settings.processes(len(usable))
     if isinstance(settings.devices, list):
         usable = [gpu for index, gpu in enumerate(usable) if index in settings.devices]
     if len(usable) < processes and (usable or isinstance(settings.devices, list)):
         raise LongdocError(f"trainer.devices={settings.devices} cannot work: there are {len(gpus)} GPUs.")
     return processes, usable
+
+
+def validation_score(result: dict[str, Any]) -> float:
+    """The macro F1 to choose by. A run with no validation split has an estimate from its folds."""
+    return (result.get("validation") or result["estimate"])["macro_f1"]
+
+
+def announce_result(run: RunFolder, result: dict[str, Any]) -> None:
+    logger.info("%s: validation macro F1 %.1f", run.job.output.name, 100 * validation_score(result))
+
+
+def _share_of_threads(processes: int) -> dict[str, str]:
+    if processes == 1:
+        return {}
+    import torch
+
+    return {"OMP_NUM_THREADS": str(max(torch.get_num_threads() // processes, 1))}
 
 
 class _Started:
@@ -44,7 +72,7 @@ class _Started:
         self.processes: list[subprocess.Popen] = []
         self.resources = ExitStack()
 
-    def start(self, threads: int, log: Path | None) -> None:
+    def start(self, at_once: int, log: Path | None) -> None:
         meeting_point = None
         if self.count > 1:
             meeting_point = Path(self.resources.enter_context(tempfile.TemporaryDirectory()), "ranks").as_uri()
@@ -58,13 +86,11 @@ class _Started:
             "meeting_point": meeting_point,
             "import_path": sys.path,
         }
+        gpus = dict.fromkeys(GPU_VARIABLES, ",".join(self.gpus))
+        common = _share_of_threads(at_once * self.count) | os.environ | gpus
+        common.pop("WANDB_SERVICE", None)  # another process's socket, perhaps on another machine
         for rank in range(self.count):
-            place = {
-                "CUDA_VISIBLE_DEVICES": ",".join(self.gpus),
-                "LOCAL_RANK": str(rank),
-                "WORLD_SIZE": str(self.count),
-            }
-            environment = {"OMP_NUM_THREADS": str(max(threads // self.count, 1))} | os.environ | place
+            environment = common | {"LOCAL_RANK": str(rank), "WORLD_SIZE": str(self.count)}
             process = subprocess.Popen(
                 WORKER, bufsize=0, stdin=subprocess.PIPE, stdout=output, stderr=output, env=environment
             )
@@ -88,9 +114,11 @@ class _Started:
 
 def run_jobs(runs: Sequence[RunFolder], sweep: Path | None = None) -> dict[Path, str]:
     """Returns why each failed job failed. Jobs that run side by side write to logs in the sweep folder."""
-    gpus = visible_gpus()
-    waiting = [(run, *devices_of(run, gpus)) for run in runs]
-    at_once = max((min(len(usable) // processes, len(runs)) for _, processes, usable in waiting), default=1) or 1
+    waiting = [(run, *devices_of(run.job)) for run in runs]
+    lanes = max((len(usable) // processes for _, processes, usable in waiting), default=0)
+    if not all(usable for *_, usable in waiting):
+        lanes += 1  # jobs on the CPU run in turn, beside those on GPUs
+    at_once = min(lanes, len(runs))
     running: list[_Started] = []
     failures = {}
 
@@ -109,7 +137,7 @@ def run_jobs(runs: Sequence[RunFolder], sweep: Path | None = None) -> dict[Path,
                 if sweep:
                     where = f" on GPU {','.join(free[:processes])}" if usable else ""
                     logger.info("\n[%d/%d] %s%s", len(runs) - len(waiting), len(runs), run.job.output.name, where)
-                running[-1].start(torch.get_num_threads() // at_once, log_of(run))
+                running[-1].start(at_once, log_of(run))
             time.sleep(0.05)
             for job in [job for job in running if job.status() is not None]:
                 status = job.status()
@@ -117,7 +145,7 @@ def run_jobs(runs: Sequence[RunFolder], sweep: Path | None = None) -> dict[Path,
                 running.remove(job)
                 if result := job.run.result():  # the result decides, not the exit status
                     if sweep:
-                        logger.info("%s: test macro F1 %.1f", job.run.job.output.name, 100 * result["test"]["macro_f1"])
+                        announce_result(job.run, result)
                 else:
                     log = log_of(job.run)
                     failures[job.run.job.output] = _ending(status or 0) + (f"; see {log}" if log else "")

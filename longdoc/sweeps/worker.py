@@ -6,6 +6,8 @@ import signal
 import sys
 import threading
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 from longdoc.config.settings import Job
@@ -22,29 +24,36 @@ def _end_with_launcher() -> None:
     os.kill(os.getpid(), signal.SIGKILL)
 
 
+@contextmanager
+def _together(job: Job, meeting_point: str) -> Iterator[None]:
+    """Join the job's other processes."""
+    import torch
+
+    from longdoc.training import ranks
+    from longdoc.training.placement import Placement
+
+    device = Placement.of(job).device
+    if device.type == "cuda":
+        torch.cuda.set_device(device)
+    ranks.join(device, meeting_point)
+    yield
+    ranks.leave()  # not after an error, when it would wait for the others
+
+
 def main() -> None:
     order = json.loads(sys.stdin.readline() or sys.exit(1))
     threading.Thread(target=_end_with_launcher, daemon=True).start()
     sys.path += order["import_path"]
 
-    import torch
-
     from longdoc.sweeps.job import corpus_of, run_job
-    from longdoc.training import ranks
-    from longdoc.training.placement import Placement
 
     job = Job.checked(order["job"])
     corpus = corpus_of(job)
     if corpus.fingerprints != order["fingerprints"]:
         raise LongdocError("The data has changed since this job was planned. Run the command again.")
-    if order["meeting_point"]:
-        device = Placement.of(job).device
-        if device.type == "cuda":
-            torch.cuda.set_device(device)
-        ranks.join(device, order["meeting_point"])
-    show_notices()  # only now, because the launcher has already shown those about the data
-    run_job(job, corpus, order["shared_stages"] and Path(order["shared_stages"]))
-    ranks.leave()
+    with _together(job, order["meeting_point"]) if order["meeting_point"] else nullcontext():
+        show_notices()  # only now, because the launcher has already shown those about the data
+        run_job(job, corpus, order["shared_stages"] and Path(order["shared_stages"]))
 
 
 if __name__ == "__main__":

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from longdoc.errors import LongdocError
+from longdoc.storage import write_text
 
 logger = logging.getLogger(__name__)
 
@@ -32,18 +33,25 @@ PRIVATE_SETTINGS = {
 
 
 def import_wandb() -> Any:
-    os.environ["WANDB_ERROR_REPORTING"] = "false"  # read when wandb is imported
-    import wandb
+    import wandb  # it takes a second
 
     return wandb
 
 
+def _own_settings() -> Any:
+    """W&B's settings. `wandb.setup()` would also start its service, and export that address to other processes."""
+    from wandb.sdk import wandb_setup
+
+    return wandb_setup.singleton().settings
+
+
 def is_logged_in() -> bool:
     """Whether credentials exist on this machine. It neither prompts nor connects."""
-    wandb = import_wandb()
     try:
-        wandb.setup(wandb.Settings(mode="online", silent=True))  # login() says no while WANDB_MODE=offline
-        return bool(wandb.login(prompt=False, verify=False))
+        from wandb.sdk.lib import wbauth  # wandb.login() says no in offline mode, and while a run is open
+
+        host = _own_settings().base_url
+        return bool(wbauth.authenticate_session(host=host, source="longdoc", prompt=False, update_session=False))
     except Exception as error:
         logger.warning("The W&B credentials cannot be used: %s", error)
         return False
@@ -66,6 +74,11 @@ class Tracker:
         self._defined: set[str] = set()
         self._failed: set[str] = set()
         self._reached: dict[str, dict[str, int]] = {"step": {}, "epoch": {}}
+        if run is not None and run.resumed:  # the count goes on from the stages that it has already logged
+            with self.tolerating_failure_to("read the earlier curves"):
+                for key, position in dict(run.summary).items():
+                    if logged := re.fullmatch(r"stage_(.+)/(step|epoch)", key):
+                        self._reached[logged[2]][logged[1]] = position
 
     def log_step(self, stage: str, step: int, values: dict[str, float]) -> None:
         self._log_curves(stage, "step", step, values)
@@ -81,7 +94,8 @@ class Tracker:
             job["variant"] = "/".join(filter(None, (result["method"], result["fusion"])))
             self._run.config.update({"job": job}, allow_val_change=True)
             self._run.summary.update(_summary(result))
-            self._run.log(_tables(result))
+            if result["test"]:
+                self._run.log(_tables(result))
 
     def log_model(self, folder: Path) -> None:
         """The files are read in place, so the folder must stay where it is until the run is uploaded."""
@@ -157,8 +171,8 @@ def track(
 
 def choose_mode(mode: str) -> str:
     asked_by = "wandb.mode"
-    if mode == "auto" and os.environ.get("WANDB_MODE"):
-        asked_by, mode = "WANDB_MODE", os.environ["WANDB_MODE"]
+    if mode == "auto":
+        asked_by, mode = "WANDB_MODE", os.environ.get("WANDB_MODE") or _saved_mode()
         mode = {"dryrun": "offline", "run": "online", "shared": "online"}.get(mode, mode)
     if mode not in MODES:
         raise LongdocError(f"{asked_by}={mode} cannot work: choose one of {', '.join(MODES)}.")
@@ -172,9 +186,24 @@ def choose_mode(mode: str) -> str:
     return "offline"
 
 
+def _saved_mode() -> str:
+    """What `wandb offline` or `wandb disabled` chose. `wandb online` is W&B's default, and so asks for no login."""
+    settings = _own_settings()
+    mode = settings.read_system_settings().all().get("mode", settings.mode)
+    return "auto" if mode == "online" else mode
+
+
+def _run_id(folder: Path) -> str:
+    """Kept with the job, so that it resumes in the same run. A WANDB_RUN_ID would merge the jobs of a sweep."""
+    path = folder / "wandb" / "run_id"
+    if not path.exists():
+        write_text(path, os.urandom(6).hex())
+    return path.read_text(encoding="utf-8")
+
+
 def _start(mode: str, folder: Path, **identity: Any) -> Any:
     wandb = import_wandb()
-    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "wandb").mkdir(parents=True, exist_ok=True)
     try:
         settings = wandb.Settings(
             **PRIVATE_SETTINGS,
@@ -183,9 +212,8 @@ def _start(mode: str, folder: Path, **identity: Any) -> Any:
             finish_timeout=UPLOAD_SECONDS,
             finish_timeout_raises=True,
         )
-        # An id of our own: a WANDB_RUN_ID in the environment would merge the jobs of a sweep.
-        run_id = os.urandom(6).hex()
-        run = wandb.init(**identity, id=run_id, dir=folder, mode=mode, reinit="create_new", settings=settings)
+        identity |= {"id": _run_id(folder), "resume": "allow"}
+        run = wandb.init(**identity, dir=folder, mode=mode, reinit="create_new", settings=settings)
     except Exception as error:
         if mode == "online":
             logger.warning("W&B cannot be reached, so it logs offline, into the run folder: %s", error)
@@ -199,7 +227,10 @@ def _start(mode: str, folder: Path, **identity: Any) -> Any:
 
 @contextmanager
 def _staging_in(folder: Path) -> Iterator[None]:
-    """An offline run's tables wait in W&B's data folder until they are synced, so it belongs with the run."""
+    """An offline run's tables wait in W&B's data folder until they are synced, so it belongs with the run.
+
+    W&B takes that folder from the environment alone, which is put back afterwards.
+    """
     before = os.environ.get("WANDB_DATA_DIR")
     os.environ["WANDB_DATA_DIR"] = str(folder.resolve())
     try:
@@ -211,12 +242,12 @@ def _staging_in(folder: Path) -> Iterator[None]:
 
 
 def _summary(result: dict[str, Any]) -> dict[str, float]:
-    sections = ("validation", "test", "majority", "cost")
-    summary = {f"{section}/{name}": value for section in sections for name, value in result[section].items()}
+    sections = ("validation", "test", "estimate", "majority", "cost")
+    summary = {f"{part}/{name}": value for part in sections for name, value in (result.get(part) or {}).items()}
     cost = result["cost"]
     if cost["train_seconds"]:
         summary["cost/train_tokens_per_second"] = cost["train_tokens"] / cost["train_seconds"]
-    if cost["predict_seconds"]:
+    if result["test"] and cost["predict_seconds"]:
         summary["cost/predict_documents_per_second"] = result["data"]["documents"]["test"] / cost["predict_seconds"]
     return summary
 
