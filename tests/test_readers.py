@@ -17,7 +17,9 @@ import pytest
 from pypdf.generic import DecodedStreamObject, DictionaryObject, NameObject
 
 from longdoc.data.corpus import Document
-from longdoc.data.readers import ReadOptions, decode, limits, read_documents
+from longdoc.data.readers import ReadOptions, read_documents
+from longdoc.data.readers import files as limits
+from longdoc.data.readers.files import decode
 from longdoc.data.text import MAX_CHARACTERS
 from longdoc.errors import LongdocError
 
@@ -100,6 +102,7 @@ AS_SAVED = {
     "spaces after commas": as_csv([HEADER, *ROWS], delimiter="\1").replace("\1", ", "),
     "bom": TABLE.encode("utf-8-sig"),
     "utf-16": TABLE.encode("utf-16"),
+    "utf-16 with no mark": TABLE.encode("utf-16-le"),
     "utf-32": TABLE.encode("utf-32"),
     "cp1252": TABLE.encode("cp1252"),
     "crlf": TABLE.replace("\n", "\r\n"),
@@ -138,13 +141,18 @@ def test_random_cells_survive_any_separator_and_encoding(save, seed):
     [
         (ARABIC, "cp1256"),
         ("رياضة", "cp1256"),
-        ("English words, " * 300 + "حكم المحكمة", "cp1256"),
+        ("Суд постановил взыскать налог и пени с ответчика.", "cp1251"),
+        ("Суд постановил взыскать налог и пени с ответчика.", "koi8-r"),
+        ("Soud rozhodl, že společnost musí zaplatit dlužnou daň včetně úroků.", "cp1250"),
+        ("Το δικαστήριο αποφάσισε ότι η εταιρεία οφείλει φόρο.", "cp1253"),
+        ("裁判所は会社に税金の支払いを命じた。", "cp932"),
+        ("法院判决该公司必须补缴税款及滞纳金。", "gbk"),
         ("Der Bürger zahlt für die Straße", "cp1252"),
         ("Él pagó € 5 a la señora", "cp1252"),
         ("It’s “fine”", "cp1252"),
-        ("word " * 300_000 + "déjà vu", "cp1252"),
+        ("The court heard it. " * 80_000 + "It’s a café.", "cp1252"),
     ],
-    ids=range(7),
+    ids=range(12),
 )
 def test_code_pages_are_guessed_with_a_notice(text, encoding, caplog):
     assert decode(text.encode(encoding), "old.txt") == text
@@ -176,23 +184,20 @@ def test_an_unquoted_tsv_keeps_its_quotes_and_its_rows(save):
         ("a.csv", 'text,label\na,x\n"open,x\nb,y\n', {}, "line 3 has unbalanced quotes"),
         ("a.csv", "text,label\na,tax|labour\n", {}, "line 2.*multilabel=true"),
         ("a.csv", 'text,label\na,"[tax, labour]"\n', {}, "looks like a list"),
-        ("a.jsonl", '{"text": "a", "label": [0, 1, 0]}', {}, "zeros and ones"),
+        ("a.jsonl", '{"text": "a", "label": [0, 1, 0]}\n{"text": "b", "label": [1]}', {}, "zeros and ones"),
         ("a.csv", "text,label,split\na,x,holdout\n", {}, "'holdout'. Use train"),
         ("a.csv", TABLE, {"separator": "::"}, "cannot be a separator"),
         ("a.csv", TABLE, {"encoding": "klingon"}, "no encoding called klingon"),
         ("a.csv", TABLE.encode("cp1252"), {"encoding": "utf-8"}, "not valid utf-8"),
-        ("a.csv", TABLE.encode("utf-16-le"), {}, "UTF-16 with no byte-order mark"),
-        ("a.csv", f"text,label\n{ARABIC},x".encode() + b"\xff", {}, "damaged bytes"),
+        ("a.csv", f"text,label\n{ARABIC * 30},x".encode() + b"\xff\n", {}, "damaged bytes"),
         ("a.jsonl", '{"text": "a", "label": 1}\n{"text": "b', {}, "line 2 is not valid JSON"),
         ("a.jsonl", '{"text": "a", "text": "b"}', {}, "a key twice"),
         ("a.jsonl", '{"text": {"a": 1}, "label": 1}', {}, "one value is expected"),
         ("a.json", '["a", "b"]', {}, "record 1 is not an object"),
         ("a.json", "[" * 5000, {}, "cannot be read"),
-        ("a.xlsx", TABLE, {}, "cannot be read as an Excel workbook"),
+        ("a.xlsx", TABLE, {}, "cannot be read as a workbook"),
         ("a.parquet", TABLE, {}, "cannot be read as Parquet"),
-        ("a.docx", TABLE, {"labelled": False}, "cannot be read as a Word file"),
-        ("a.pdf", TABLE, {"labelled": False}, "cannot be read as a PDF"),
-        ("a.xls", TABLE, {}, "Save a table as .csv"),
+        ("a.sav", TABLE, {}, "Save a table as .csv"),
         ("a.txt", "words", {}, "one document with no label"),
     ],
     ids=lambda value: value[:20] if isinstance(value, str) else "",
@@ -222,11 +227,6 @@ def test_unclear_input_gets_a_message_that_names_the_cause(save, name, content, 
 def test_labels(save, cell, multilabel, labels, listed):
     [document] = read(save("a.jsonl", json.dumps({"text": "a", "label": cell})), multilabel=multilabel)
     assert (document.labels, document.listed) == (labels, listed)
-
-
-def test_labels_joined_by_another_sign_get_one_notice(save, caplog):
-    read(save("a.csv", "text,label\na,tax;labour\nb,tax;rent\n"), multilabel=True)
-    assert caplog.text.count("Only | separates labels") == 1
 
 
 def test_whole_numbers_are_not_written_as_decimals(save):
@@ -340,15 +340,16 @@ def test_a_folder_for_each_class(save, tmp_path, caplog):
     for name in ("README.md", "bus/photo.png", "bus/.DS_Store"):
         save(name, "x")
     (tmp_path / "bus/loop").symlink_to(tmp_path)
-    assert read(tmp_path) == [
+    *documents, scan = read(tmp_path)
+    assert "run OCR" in scan.problem
+    assert documents == [
         Document("bus/2024/b.md", "# Title\n", ("bus",)),
         Document("bus/a.txt", ARABIC, ("bus",)),
         Document("bus/c.html", "Title\n\na & b\nc", ("bus",)),
         Document("train/d.pdf", "First\n\nLast", ("train",)),
         Document("train/e.docx", "Before\n\nInside\n\nAfter", ("train",)),
-        Document("train/scan.pdf", "", ("train",)),
     ]
-    assert all(notice in caplog.text for notice in ("README.md", "photo.png", "scan.pdf has no text", "1 of its 3"))
+    assert all(notice in caplog.text for notice in ("README.md", "photo.png", "1 of its 3"))
     with pytest.raises(LongdocError, match="names a column"):
         read(tmp_path, group="matter")
 
@@ -419,7 +420,7 @@ def hub(monkeypatch, tmp_path):
 
 
 def test_a_hub_data_set_gives_the_names_of_its_classes(hub, caplog):
-    assert read("court/cases", subset="en") == [
+    assert read("hf:court/cases", subset="en") == [
         Document("court/cases/dev:1", "a", ("labour",), "validation"),
         Document("court/cases/dev:2", "b", None, "validation"),
     ]
@@ -429,9 +430,11 @@ def test_a_hub_data_set_gives_the_names_of_its_classes(hub, caplog):
         (),
     ]
     with pytest.raises(LongdocError, match="Its columns are: 'text', 'label', 'topics'"):
-        read("court/cases", subset="en", text="body", label="class")
-    with pytest.raises(LongdocError, match=r"not found as a file or folder.*no such data set"):
-        read("court/typo")
+        read("hf:court/cases", subset="en", text="body", label="class")
+    with pytest.raises(LongdocError, match=r"could not be loaded.*no such data set"):
+        read("hf:court/typo")
+    with pytest.raises(LongdocError, match=r"court/cases was not found.*write hf:court/cases"):
+        read("court/cases", subset="en")
 
 
 @pytest.mark.parametrize("source", ["cases", "court/cases.csv", "./court/cases", "data/cases", "a/b/c", "~nobody.csv"])

@@ -36,7 +36,7 @@ def _audit(options: Namespace) -> None:
         words = [options.source, *options.overrides]
         overrides = [word for word in words if "=" in word and not Path(word).exists()]
         if paths := [word for word in words if word not in overrides]:
-            overrides, dataset["path"] = ["dataset=files", *overrides], paths[0]
+            overrides, dataset["path"] = ["dataset=files", *overrides], paths
     settings = composer.grid(overrides, sweeping=False)[0].settings
     job = Job.checked(settings | {"dataset": settings["dataset"] | dataset, "output": ""})
     corpus = load_corpus(job.dataset, train=job.scale.train, validation=job.scale.validation, test=job.scale.test)

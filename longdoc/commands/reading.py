@@ -49,9 +49,9 @@ def given(options: Namespace) -> dict[str, Any]:
 
 def documents(options: Namespace, classifier: "Classifier", *, labelled: bool) -> Iterator["Document"]:
     """Stream the documents of `options.inputs`, read as the model's training documents were."""
-    from itertools import chain
-
     from longdoc.data.readers import ReadOptions, read_documents
 
-    how = ReadOptions(**given(options), multilabel=classifier.task.multilabel)
-    return chain.from_iterable(read_documents(source, how, labelled=labelled) for source in options.inputs)
+    named = given(options) | {"multilabel": classifier.task.multilabel}
+    remembered = {role: one for role, one in getattr(classifier, "columns", {}).items() if role not in named}
+    how = ReadOptions(**named, remembered=remembered, classes=classifier.classes, output=options.output)
+    return read_documents(options.inputs, how, labelled=labelled)

@@ -14,12 +14,21 @@ Note = Callable[[str], None]  # a loader with a parameter called `note` is given
 
 
 def cleaned(documents: Iterable[Document], multilabel: bool, note: Note) -> list[Document]:
-    return _with_unique_ids(_with_merged_spellings(_usable(documents, multilabel, note), note), note)
+    usable = _with_merged_spellings(_usable(documents, multilabel, note), note)
+    unique = UniqueIds(document.id for document in usable)
+    usable = list(map(unique, usable))
+    unique.report(note)
+    return usable
+
+
+def plain_number(label: str) -> str:
+    """1.0 as 1, since pandas writes whole numbers so in a column that has a gap. 01 and 1.10 stay."""
+    return re.sub(r"^\s*(0|-?[1-9][0-9]*)\.0\s*$", r"\1", label)
 
 
 def label_key(label: str) -> str:
     """Equal for spellings of one label: those that differ only in case, outer spaces or Unicode composition."""
-    return unicodedata.normalize("NFC", label.strip().casefold())
+    return unicodedata.normalize("NFC", plain_number(label).strip().casefold())
 
 
 def natural_key(name: str) -> tuple[list[str | float], str]:
@@ -65,16 +74,22 @@ def _with_merged_spellings(documents: list[Document], note: Note) -> list[Docume
     return [replace(d, labels=tuple(dict.fromkeys(names[label] for label in d.labels or ()))) for d in documents]
 
 
-def _with_unique_ids(documents: list[Document], note: Note) -> list[Document]:
-    taken = {document.id for document in documents}
-    seen: Counter[str] = Counter()
-    unique = []
-    for document in documents:
-        seen[document.id] += 1
-        while seen[document.id] > 1 and f"{document.id}#{seen[document.id]}" in taken:
-            seen[document.id] += 1
-        number = seen[document.id]
-        unique.append(document if number == 1 else replace(document, id=f"{document.id}#{number}"))
-    if repeated := [name for name, count in seen.items() if count > 1]:
-        note(f"Ids that occur more than once: {some(repeated)}. Later documents have #2, #3 and so on added to theirs.")
-    return unique
+class UniqueIds:
+    """Adds #2, #3 and so on to the id of a document when an earlier one had it, avoiding the ids in `taken`."""
+
+    def __init__(self, taken: Iterable[str] = ()) -> None:
+        self.seen = Counter(dict.fromkeys(taken, 0))
+
+    def __call__(self, document: Document) -> Document:
+        name = document.id
+        self.seen[name] += 1
+        if self.seen[name] == 1:
+            return document
+        while f"{name}#{self.seen[name]}" in self.seen:
+            self.seen[name] += 1
+        self.seen[unique := f"{name}#{self.seen[name]}"] = 1
+        return replace(document, id=unique)
+
+    def report(self, note: Note) -> None:
+        if names := some([name for name, count in self.seen.items() if count > 1]):
+            note(f"Ids that occur more than once: {names}. Later documents have #2, #3 and so on added to theirs.")

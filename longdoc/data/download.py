@@ -1,20 +1,19 @@
 """Finding a published corpus: in LONGDOC_DATA, or else by a download that is kept in the cache."""
 
+import logging
 import os
-import shutil
 import tarfile
 import zipfile
 from collections.abc import Callable, Sequence
-from http.client import HTTPException
 from pathlib import Path
-from urllib.request import urlopen
 
 from filelock import FileLock
-from tqdm import tqdm
 
 from longdoc.data.readers.tables import TABLE_READERS
 from longdoc.errors import MissingData
 from longdoc.storage import atomic, cache_folder, digest
+
+logger = logging.getLogger(__name__)
 
 ARCHIVE_SUFFIXES = (".tar.xz", ".tar.gz", ".tgz", ".zip")
 
@@ -42,12 +41,13 @@ def obtain(name: str, url: str | None, *, suffix: str = "", is_sound: Callable[[
     path = cache_folder("downloads") / f"{digest(url)}-{Path(name).name}{suffix}"
     with FileLock(f"{path}.lock"):
         if not path.exists():
+            logger.info(f"Downloading {name} from {url}")
             try:
                 with atomic(path) as draft:
-                    _download(url, draft, name)
+                    _download(url, draft)
                     if not is_sound(draft):
                         raise OSError("the server sent another kind of file")
-            except (OSError, HTTPException, ValueError) as error:
+            except (OSError, ValueError) as error:
                 raise _unavailable(name + suffix, f"its download failed ({error})", url) from error
     return path
 
@@ -59,13 +59,11 @@ def own_copy(name: str, path: str | None, why: str) -> str:
     raise MissingData(f"{why} Set dataset.path to your own copy, or keep it in LONGDOC_DATA under the name {name}.")
 
 
-def _download(url: str, path: Path, name: str) -> None:
-    with urlopen(url, timeout=_TIMEOUT_SECONDS) as response, path.open("wb") as file:
-        size = int(response.headers.get("Content-Length", 0))
-        with tqdm.wrapattr(response, "read", total=size or None, desc=f"Downloading {name}") as stream:
-            shutil.copyfileobj(stream, file)
-        if file.tell() < size:
-            raise OSError(f"it ended after {file.tell():,} of {size:,} bytes")
+def _download(url: str, path: Path) -> None:
+    import pooch
+
+    download = pooch.HTTPDownloader(progressbar=True, timeout=_TIMEOUT_SECONDS, chunk_size=1 << 16)
+    download(url, str(path), None)
 
 
 def _unavailable(file: str, reason: str, origin: str) -> MissingData:

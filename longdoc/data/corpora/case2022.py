@@ -2,14 +2,13 @@
 
 from collections.abc import Iterator
 
-from longdoc.data.corpora.files import read_splits
 from longdoc.data.corpus import Document
 from longdoc.data.download import own_copy
-from longdoc.data.readers import ReadOptions
+from longdoc.data.readers import ReadOptions, read_splits
 
 
 def load(
     *, path: str | None = None, validation_path: str | None = None, test_path: str | None = None
 ) -> Iterator[Document]:
     source = own_copy("case2022", path, "The CASE data needs a form signed with its organisers.")
-    return read_splits(ReadOptions(), source, validation_path, test_path)
+    return read_splits({"train": source, "validation": validation_path, "test": test_path}, ReadOptions())

@@ -1,19 +1,18 @@
 """The user's own documents: one table or folder, or one for each split."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
-from longdoc.data.corpus import SPLITS, Document
-from longdoc.data.readers import ReadOptions, read_documents
+from longdoc.data.corpus import Document
+from longdoc.data.readers import OneOrMore, ReadOptions, read_splits
 
 
 def load(
     *,
-    path: str,
-    validation_path: str | None = None,
-    test_path: str | None = None,
-    text: str = "text",
-    label: str = "label",
+    path: OneOrMore,
+    validation_path: OneOrMore | None = None,
+    test_path: OneOrMore | None = None,
+    text: OneOrMore = "text",
+    label: OneOrMore = "label",
     id: str | None = None,
     group: str | None = None,
     date: str | None = None,
@@ -35,15 +34,4 @@ def load(
         sheet=sheet,
         subset=subset,
     )
-    return read_splits(options, path, validation_path, test_path)
-
-
-def read_splits(
-    options: ReadOptions, path: str, validation_path: str | None, test_path: str | None
-) -> Iterator[Document]:
-    """`path` holds train, and any split that has no source of its own."""
-    one_source = validation_path is None and test_path is None
-    for split, source in zip(SPLITS, (path, validation_path, test_path), strict=True):
-        for document in read_documents(source, options, labelled=True) if source is not None else ():
-            keeps_its_split = split == "train" and (one_source or document.split)
-            yield document if keeps_its_split else replace(document, split=split)
+    return read_splits({"train": path, "validation": validation_path, "test": test_path}, options)

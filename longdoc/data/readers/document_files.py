@@ -1,90 +1,76 @@
-"""The text of a file that is one document: plain text, Markdown, HTML, PDF or Word."""
+"""The text of a file that is one document."""
 
-import logging
+import io
 import re
-from pathlib import Path
+import zipfile
+from typing import Any
 
-from longdoc.data.readers.decoding import decode
-from longdoc.data.readers.limits import MAX_TEXT_BYTES, MAX_WHOLE_FILE_BYTES, check_size, check_unpacked_size, parsing
-from longdoc.data.text import MAX_CHARACTERS, checked_text
-from longdoc.errors import LongdocError
+from longdoc.data.readers.files import MAX_TEXT_BYTES, MAX_WHOLE_FILE_BYTES, File, check_length, decode, parsing
+from longdoc.data.readers.pdf import pdf_text
+from longdoc.data.text import checked_text
 
-logger = logging.getLogger(__name__)
-
-_HTML_BLOCKS = re.compile(
-    "address|article|aside|blockquote|caption|d[dlt]|div|figcaption|footer|h[1-6r]|header|li|main|nav|[ou]l|p|pre"
-    "|section|t[dhr]|table|title"
-)
-# Word saves a text box twice, the second time as a fallback for old versions.
-_WORD_PARAGRAPHS = ".//w:p[not(ancestor::*[local-name()='Fallback'])]"
-# Links, tracked insertions and form fields wrap their runs. Deeper runs belong to a text box's own paragraphs.
-_WORD_RUNS = "(w:r | */w:r | */*/w:r | */*/*/w:r)[not(ancestor::w:moveFrom or ancestor::w:del)]"
+_WORD_SIGNS = {"tab": "\t", "ptab": "\t", "br": "\n", "cr": "\n", "noBreakHyphen": "-"}
 
 
-def _plain_text(path: Path, encoding: str | None) -> str:
-    check_size(path, MAX_TEXT_BYTES)
-    return decode(path.read_bytes(), str(path), encoding)
+def _plain_text(file: File, encoding: str | None) -> str:
+    return decode(file.content(MAX_TEXT_BYTES), file.path, encoding)
 
 
-def _html_text(path: Path, encoding: str | None) -> str:
-    from bs4 import BeautifulSoup, NavigableString, Tag
+def _without_markup(markup: str) -> str:
+    import lxml.html
+    from inscriptis import Inscriptis
+    from inscriptis.model.config import ParserConfig
+    from inscriptis.css_profiles import CSS_PROFILES
 
-    def is_block(element: object) -> bool:
-        return isinstance(element, Tag) and bool(_HTML_BLOCKS.fullmatch(element.name))
-
-    markup = _plain_text(path, encoding)
-    pieces = []
-    with parsing(path, "HTML"):
-        for element in BeautifulSoup(f"<html>{markup}", "html.parser").descendants:
-            if is_block(element) or is_block(element.previous_sibling):
-                pieces.append("\n\n")
-            if type(element) is NavigableString:  # scripts, styles and comments are subclasses
-                pieces.append(element.replace("\n", " "))
-            elif isinstance(element, Tag) and element.name == "br":
-                pieces.append("\n")
-    lines = (" ".join(line.split()) for line in "".join(pieces).split("\n"))
-    return re.sub(r"\n{3,}", "\n\n", "\n".join(lines)).strip()
+    parser = lxml.html.HTMLParser(encoding="utf-8", huge_tree=True)
+    page = lxml.html.document_fromstring(f"{markup}<p>".encode(errors="replace"), parser)
+    # The title counts as text. Cells follow each other, since side by side their lines would mix.
+    for element in page.iter("head", "title", "table", "caption", "tr", "td", "th", "li"):
+        element.tag = "p"
+    return Inscriptis(page, ParserConfig(css=CSS_PROFILES["strict"])).get_text().strip()
 
 
-def _pdf_text(path: Path, encoding: str | None) -> str:
-    from pypdf import PdfReader
+def _mail_text(file: File, encoding: str | None) -> str:
+    import email.policy
 
-    check_size(path, MAX_WHOLE_FILE_BYTES)
-    pages, length = [], 0
-    with parsing(path, "a PDF"):
-        for page in PdfReader(path).pages:
-            pages.append(page.extract_text().strip())
-            length += len(pages[-1])
-            if length > MAX_CHARACTERS:
-                raise LongdocError(f"{path} is past the limit for a document, {MAX_CHARACTERS:,} characters.")
-    if not any(pages):
-        logger.warning(f"{path} has no text. If it is a scan, run OCR on it first.")
-    elif not all(pages):
-        logger.warning(f"{path} has no text on {pages.count('')} of its {len(pages)} pages. Scanned pages need OCR.")
-    return "\n\n".join(filter(None, pages))
+    mail: Any = email.message_from_bytes(file.content(MAX_TEXT_BYTES), policy=email.policy.default)
+    text = ""
+    if (body := mail.get_body(("plain", "html"))) is not None:
+        text = decode(body.get_payload(decode=True), file.path, body.get_content_charset(encoding))
+        text = _without_markup(text) if body.get_content_subtype() == "html" else text
+    return f"{mail.get('subject', '')}\n\n{text}".strip()
 
 
-def _word_text(path: Path, encoding: str | None) -> str:
-    import docx
+def _word_text(file: File, encoding: str | None) -> str:
+    """Elements are matched in any namespace, because Strict Open XML has its own."""
+    from lxml import etree
 
-    check_size(path, MAX_WHOLE_FILE_BYTES)
-    with parsing(path, "a Word file"):
-        check_unpacked_size(path)
-        paragraphs = docx.Document(str(path)).element.body.xpath(_WORD_PARAGRAPHS)
-        texts = ["".join(run.text for run in paragraph.xpath(_WORD_RUNS)) for paragraph in paragraphs]
-    return "\n\n".join(filter(str.strip, texts))
+    parser = etree.XMLParser(resolve_entities=False, huge_tree=True)
+    with zipfile.ZipFile(io.BytesIO(file.content(MAX_WHOLE_FILE_BYTES))) as archive:
+        main = next(name for name in archive.namelist() if re.fullmatch(r"word/document\d*\.xml", name))
+        root = etree.fromstring(archive.read(main), parser)
+    # Word saves a text box twice, the second time as a fallback. Tracked changes count as accepted.
+    etree.strip_elements(root, "{*}Fallback", "{*}del", "{*}moveFrom", "{*}pPr")
+    paragraphs: dict[Any, list[str]] = {paragraph: [] for paragraph in root.iter("{*}p")}
+    for piece in root.iterfind(".//{*}r/*"):
+        name = piece.tag.rpartition("}")[2]
+        text = piece.text if name == "t" else _WORD_SIGNS.get(name)
+        paragraphs.get(next(piece.iterancestors("{*}p"), None), []).append(text or "")
+    return "\n\n".join(filter(str.strip, map("".join, paragraphs.values())))
 
 
 TEXT_EXTRACTORS = {
-    ".txt": _plain_text,
-    ".md": _plain_text,
-    ".markdown": _plain_text,
-    ".html": _html_text,
-    ".htm": _html_text,
-    ".pdf": _pdf_text,
-    ".docx": _word_text,
+    **dict.fromkeys((".txt", ".text", ".md", ".markdown"), ("text", _plain_text)),
+    **dict.fromkeys((".html", ".htm", ".xhtml"), ("HTML", lambda *read: _without_markup(_plain_text(*read)))),
+    ".pdf": ("a PDF", pdf_text),
+    ".docx": ("a Word file", _word_text),
+    ".eml": ("an email", _mail_text),
 }
 
 
-def file_text(path: Path, encoding: str | None) -> str:
-    return checked_text(TEXT_EXTRACTORS[path.suffix.lower()](path, encoding), str(path))
+def file_text(file: File, suffix: str, encoding: str | None) -> str:
+    kind, extract = TEXT_EXTRACTORS[suffix]
+    with parsing(file, kind):
+        text = extract(file, encoding)
+    check_length(len(text), file)
+    return checked_text(text, file.path)

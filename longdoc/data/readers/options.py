@@ -1,25 +1,38 @@
 """What a user can say about their files."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
 
-_ALSO_FLAGS = ("text", "label", "id", "encoding", "separator", "sheet", "subset")
+OneOrMore = str | list[str]
+
+# Where annotation tools keep what a table has under `text` and `label`: Label Studio, spaCy, Prodigy and doccano.
+_EXPORTED = {"text": ["data.text"], "label": ["annotations.result.value.choices", "cats", "accept", "labels"]}
 
 
 @dataclass(frozen=True)
 class ReadOptions:
-    text: str = "text"
-    label: str = "label"
+    text: OneOrMore = "text"
+    label: OneOrMore = "label"
     id: str | None = None  # None: the column called id, or else the file's name and the row's position
     group: str | None = None
     date: str | None = None
-    multilabel: bool = False  # a cell such as tax|labour holds several labels
+    multilabel: bool = False
     encoding: str | None = None
     separator: str | None = None
     sheet: str | None = None
     subset: str | None = None  # a Hugging Face data set's configuration
+    remembered: Mapping[str, OneOrMore] = field(default_factory=dict)  # a model's columns, used where a table has them
+    classes: tuple[str, ...] = ()  # a model's classes, whose names stay whole
+    output: Path | None = None  # it may lie in an input folder, and is no document
+
+    def choices(self, role: str) -> list[list[str]]:
+        """The columns that can serve as "text", "label" and so on, the best first."""
+        named = getattr(self, role)
+        choices = [self.remembered.get(role), named, *(_EXPORTED.get(role, ()) if named == role else ())]
+        return [[choice] if isinstance(choice, str) else list(choice) for choice in choices if choice]
 
 
 def as_typed(option: str, value: str) -> str:
     """How a user sets an option, for messages: the reader does not know which command called it."""
-    key = f"dataset.{option}={value}"
-    return f"{key} (or --{option} {value})" if option in _ALSO_FLAGS else key
+    return f"dataset.{option}={value} (or --{option} {value})"
