@@ -8,19 +8,24 @@ import numpy as np
 from scipy import special
 
 from longdoc.data.chunking import capped, joined
-from longdoc.data.text import Span, sentence_starts, word_starts
+from longdoc.data.text import Span, sentence_starts
+from longdoc.data.words import WORDS
 
 PASSAGE_WORDS = 50  # a passage ends with the sentence that reaches this
 _SHORTEST_SENTENCE = 8
-_LONGEST_WORD = 15  # characters; text with few spaces is measured by this
+_LONGEST_WORD = 15  # characters; text with few words, such as a table of signs, is measured by this
 
 
 def sentences(text: str, read: Span, language: str) -> Iterator[Span]:
     """Those of one stretch that was read, with no white space at their ends. Short ones are joined, long ones cut."""
     piece = text[slice(*read)]
-    words = np.append(word_starts(piece), len(piece))
-    cuts = np.unique([0, *np.searchsorted(words, sentence_starts(piece, language)), len(words) - 1])
-    spans = [(int(words[first]), int(words[last])) for first, last in joined(cuts, _SHORTEST_SENTENCE, PASSAGE_WORDS)]
+    words, openings = WORDS.starts(piece), sentence_starts(piece, language)
+    edges = np.append(words if len(words) else [0], len(piece))
+    firsts = np.searchsorted(words, openings)  # the first word of each sentence
+    edges[firsts] = openings  # a quotation mark goes with the sentence that it opens
+    edges[[0, -1]] = 0, len(piece)
+    cuts = np.unique([0, *firsts, len(edges) - 1])
+    spans = [(int(edges[first]), int(edges[last])) for first, last in joined(cuts, _SHORTEST_SENTENCE, PASSAGE_WORDS)]
     for first, last in capped(spans, PASSAGE_WORDS * _LONGEST_WORD):
         if content := piece[first:last].strip():
             start = read[0] + piece.index(content, first)
@@ -35,7 +40,7 @@ class Passages:
         stretches = [list(sentences(text, span, language)) for span in read]
         self.sentences = [sentence for stretch in stretches for sentence in stretch]
         texts = (text[start:end] for start, end in self.sentences)
-        self._sizes = np.array([max(len(one.split()), len(one) / _LONGEST_WORD) for one in texts])
+        self._sizes = np.array([max(WORDS.count(one), len(one) / _LONGEST_WORD) for one in texts])
         self._before = np.append(0, self._sizes.cumsum())
         self._runs: list[Span] = []  # of sentences
         self._stretch_ends = np.cumsum([0, *map(len, stretches)]).tolist()

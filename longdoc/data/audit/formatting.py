@@ -3,6 +3,8 @@
 import textwrap
 from collections.abc import Sequence
 
+from tabulate import tabulate
+
 from longdoc.data.audit.probes import WINDOW_WORDS
 from longdoc.data.audit.summary import Audit
 from longdoc.data.cleaning import some
@@ -48,10 +50,11 @@ def _lengths(audit: Audit) -> list[str]:
 
 def _classes(audit: Audit) -> list[str]:
     commonest = sorted(audit.classes, key=lambda label: -audit.classes[label]["train"])
-    rows = [["", *SPLITS]]
+    splits = [split for split in SPLITS if audit.documents[split]]
+    rows = [["", *splits]]
     for label in commonest[:_MOST_CLASSES]:
         counts = audit.classes[label]
-        rows.append([label, *(f"{counts[s]:,} ({counts[s] / audit.documents[s]:5.1%})" for s in SPLITS)])
+        rows.append([label, *(f"{counts[s]:,} ({counts[s] / audit.documents[s]:5.1%})" for s in splits)])
     hidden = commonest[_MOST_CLASSES:]
     return _table(rows) + ([f"Rarer classes: {some(hidden)}."] if hidden else [])
 
@@ -88,5 +91,6 @@ def _bullets(items: Sequence[str]) -> list[str]:
 
 
 def _table(rows: list[list[str]]) -> list[str]:
-    first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
-    return ["  ".join([name.ljust(first), *map(str.rjust, cells, widths)]).rstrip() for name, *cells in rows]
+    alignment = ["left", *["right"] * (len(rows[0]) - 1)]
+    table = tabulate(rows, tablefmt="plain", colalign=alignment, disable_numparse=True)
+    return table.splitlines()

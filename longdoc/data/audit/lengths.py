@@ -7,6 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from longdoc.data.words import WORDS
+
 CountTokens = Callable[[list[str]], list[int]]
 
 _SAMPLE_CHARACTERS = 8_000_000  # a few seconds of tokenising
@@ -37,7 +39,7 @@ class Lengths:
 
 
 def measure_lengths(texts: Sequence[str], count_tokens: CountTokens | None, max_tokens: int) -> Lengths:
-    words = _spread(np.array([len(text.split()) for text in texts]))
+    words = _spread(np.array([WORDS.count(text) for text in texts]))
     if count_tokens is None:
         return Lengths(words, None, None)
     characters = np.array([len(text) for text in texts])

@@ -1,12 +1,10 @@
 """Linear probes: how well one aspect of a document predicts its label. They never see the test split."""
 
-import re
 import warnings
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import islice
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +14,7 @@ from sklearn.svm import LinearSVC
 
 from longdoc.data.corpus import Corpus, Document, label_matrix
 from longdoc.data.splits import subset
+from longdoc.data.words import WORDS
 
 Features = Callable[[str], list[str]]
 Marks = NDArray[np.bool_]  # documents by classes
@@ -29,8 +28,6 @@ _LENGTH_BINS = 8
 _SHUFFLES = 200
 _SHORTCUT_GAIN = 0.15  # macro F1 above chance
 _SHORTCUT_SHARE = 0.75  # of what the best probe of the text gains over chance
-_TOKEN = re.compile(r"\w+|\S")
-_WORD = re.compile(r"\w+")
 
 
 @dataclass(frozen=True)
@@ -60,8 +57,8 @@ def run_probes(corpus: Corpus) -> Probes:
     probe = partial(_probe, train, validation, classes, corpus.task.multilabel)
 
     signal = [probe(name, partial(_window, place=place)) for name, place in (("start", 0), ("middle", 0.5), ("end", 1))]
-    signal.append(probe("whole text", _words))
-    edges = np.quantile([len(document.text.split()) for document in train], np.linspace(0, 1, _LENGTH_BINS + 1)[1:-1])
+    signal.append(probe("whole text", WORDS.split))
+    edges = np.quantile([WORDS.count(document.text) for document in train], np.linspace(0, 1, _LENGTH_BINS + 1)[1:-1])
     shortcuts = [
         probe("length", partial(_length_band, edges=np.unique(edges.round().astype(int))), with_cues=True),
         probe("first token", partial(_opening, tokens=1), with_cues=True),
@@ -79,27 +76,22 @@ def macro_f1(truth: Marks, predicted: Marks) -> float:
     return float(np.mean(2 * hits[marked > 0] / marked[marked > 0])) if marked.any() else 0.0
 
 
-def _words(text: str) -> list[str]:
-    return _WORD.findall(text.casefold())
-
-
 def _window(text: str, place: float) -> list[str]:
     """A third of the text at most, so that the windows of a short document do not overlap."""
-    words = text.split()
+    words = WORDS.split(text)
     size = min(WINDOW_WORDS, max(len(words) // 3, 1))
     start = round(place * (len(words) - size))
-    return _words(" ".join(words[start : start + size]))
+    return words[start : start + size]
 
 
 def _opening(text: str, tokens: int) -> list[str]:
     """Each prefix of the first tokens, and each token alone. Numbers and punctuation count as tokens."""
-    found = list(islice(_TOKEN.finditer(text), tokens))
-    prefixes = [" ".join(text[: token.end()].split()) for token in found]
-    return prefixes + [f"… {token[0]}" for token in found[1:]]
+    found = [token for token in WORDS.split(WORDS.first(text, tokens), punctuation=True) if token != "\n"][:tokens]
+    return [" ".join(found[: last + 1]) for last in range(len(found))] + [f"… {token}" for token in found[1:]]
 
 
 def _length_band(text: str, edges: NDArray[np.integer]) -> list[str]:
-    band = int(np.searchsorted(edges, len(text.split())))
+    band = int(np.searchsorted(edges, WORDS.count(text)))
     if band == len(edges):
         return [f"over {edges[-1]:,} words"]
     return [f"{edges[band - 1] + 1 if band else 1:,} to {edges[band]:,} words"]

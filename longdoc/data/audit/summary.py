@@ -84,7 +84,7 @@ def _balance_findings(counts: Counter[str]) -> Iterator[str]:
     if most >= _UNBALANCED * fewest:
         yield (
             f"The classes are unbalanced: train has {most:,} documents of {commonest} and {fewest:,} of {rarest}. "
-            "Judge by macro F1, and try class weights."
+            "Judge by macro F1, and try train.class_weights=balanced."
         )
 
 
