@@ -14,6 +14,10 @@ class MissingData(LongdocError):
     """A built-in data set that the user does not have, and that cannot be downloaded."""
 
 
+class TooLarge(LongdocError):
+    """Input past a stated limit."""
+
+
 def invalid_settings(error: "ValidationError", section: str = "") -> LongdocError:
     """One message that names each bad key as it is typed on the command line."""
     problems = []

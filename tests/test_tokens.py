@@ -1,4 +1,3 @@
-import random
 import stat
 from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
@@ -9,7 +8,7 @@ import tiny
 
 from longdoc.data import chunking, tokens
 from longdoc.data.batching import Example, TrainingBatches, stratified_share
-from longdoc.data.text import first_words, sentence_starts, word_starts
+from longdoc.data.text import sentence_starts
 from longdoc.data.token_store import stored_tokens
 from longdoc.data.tokens import Tokenizer
 from longdoc.encoder.loading import pretrained_tokenizer
@@ -79,14 +78,6 @@ def test_equivalent_spellings_get_the_same_tokens_at_their_own_offsets(tokenizer
     (tokenized,) = tokenizer([text])
     assert [tiny.VOCABULARY[id] for id in tokenized.ids] == ["farm", "field", "levy"]
     assert text[slice(*tokenized.characters((1, 2)))] == " \ufb01eld"
-
-
-def test_words_are_those_of_str_split():
-    rng = random.Random(0)
-    for _ in range(200):
-        text = "".join(rng.choices("ab é\n\t\u00a0\u2028\x00😀", k=rng.randrange(20)))
-        assert [text[start:].split()[0] for start in word_starts(text)] == text.split()
-        assert first_words(text, 2).split() == text.split()[:2]
 
 
 def test_arabic_sentences_end_at_arabic_punctuation_and_not_at_a_title():

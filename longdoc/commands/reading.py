@@ -52,6 +52,6 @@ def documents(options: Namespace, classifier: "Classifier", *, labelled: bool) -
     from longdoc.data.readers import ReadOptions, read_documents
 
     named = given(options) | {"multilabel": classifier.task.multilabel}
-    remembered = {role: one for role, one in getattr(classifier, "columns", {}).items() if role not in named}
+    remembered = {role: one for role, one in classifier.columns.items() if role not in named}
     how = ReadOptions(**named, remembered=remembered, classes=classifier.classes, output=options.output)
     return read_documents(options.inputs, how, labelled=labelled)

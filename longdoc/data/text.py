@@ -1,4 +1,4 @@
-"""Plain-text operations that need no tokenizer: limits, words, sentences and Arabic normalisation."""
+"""Plain-text operations that need no tokenizer: the limit of size, and sentences."""
 
 import re
 from collections.abc import Iterator
@@ -7,7 +7,7 @@ import numpy as np
 import sentencex
 from numpy.typing import NDArray
 
-from longdoc.errors import LongdocError
+from longdoc.errors import TooLarge
 
 Span = tuple[int, int]  # start, and one past the end
 Positions = NDArray[np.integer]
@@ -24,29 +24,12 @@ _ARABIC_TITLE = re.compile(r"(?:^|[\s.])و?[دأاصم]\.\s*$")  # one-letter ab
 def checked_text(text: str, name: str) -> str:
     """Refuse a text past the size limit, and replace lone surrogates one for one, so that offsets hold."""
     if len(text) > MAX_CHARACTERS:
-        raise LongdocError(f"{name} has {len(text):,} characters. The limit for a document is {MAX_CHARACTERS:,}.")
+        raise TooLarge(f"{name} has {len(text):,} characters. The limit for a document is {MAX_CHARACTERS:,}.")
     try:
         text.encode()  # many times quicker than searching
     except UnicodeEncodeError:
         return re.sub("[\ud800-\udfff]", "\ufffd", text)
     return text
-
-
-def strip_arabic_marks(text: str) -> str:
-    return re.sub(ARABIC_MARKS, "", text)
-
-
-def word_starts(text: str) -> Positions:
-    """The character offset of each run of non-space characters."""
-    is_space = np.strings.isspace(np.frombuffer(f" {text}".encode("utf-32-le"), dtype="<U1"))
-    return np.flatnonzero(is_space[:-1] & ~is_space[1:])
-
-
-def first_words(text: str, count: int | None) -> str:
-    if count is None:
-        return text
-    starts = word_starts(text)
-    return text if len(starts) <= count else text[: starts[count]].rstrip()
 
 
 def blocks(text: str, size: int, separators: tuple[str, ...]) -> Iterator[Span]:
