@@ -15,7 +15,7 @@ from reference import DATASETS, REFERENCE
 from longdoc.config.composer import Composer
 from longdoc.results import duration
 from longdoc.results.report import plots
-from longdoc.results.report.comparison import Comparison, Row, compare
+from longdoc.results.report.comparison import ComparedMethod, Comparison, compare
 from longdoc.results.report.runs import Run, find_runs
 from longdoc.results.report.tables import markdown_table
 from longdoc.results.statistics import Scores, difference_interval
@@ -46,7 +46,7 @@ def compared(folder: str, names: tuple[str, ...]) -> Comparison | None:
     return compare(folder, runs, margin=0.02, level=0.05) if runs else None
 
 
-def rows_of(folder: str, names: tuple[str, ...]) -> dict[str, Row]:
+def rows_of(folder: str, names: tuple[str, ...]) -> dict[str, ComparedMethod]:
     """The best on validation first."""
     comparison = compared(folder, names)
     return {name_of(row.result.method, row.result.fusion): row for row in (comparison.rows if comparison else ())}
@@ -63,7 +63,7 @@ def paired(scores: Scores | None, baseline: Scores | None) -> str:
     return f"{points(interval.estimate, '+')} ({points(interval.low, '+')} to {points(interval.high, '+')})"
 
 
-def conditions(rows: Sequence[Row]) -> str:
+def conditions(rows: Sequence[ComparedMethod]) -> str:
     sizes, words = rows[0].result.data.documents, rows[0].runs[0].settings["scale.max_words"]
     encoders = " and ".join(sorted({f"`{row.result.encoder}`" for row in rows if row.result.encoder}))
     machines = "; ".join(sorted({str(row.hardware) for row in rows}))
@@ -91,7 +91,7 @@ def study(folder: str, names: tuple[str, ...], baseline: str, ranked: bool = Fal
     return f"{conditions(list(rows.values()))}\n\n{markdown_table(cells)}" + f"\n\nNot run: {lacking}." * bool(lacking)
 
 
-def averaged(rows: Sequence[Row]) -> Scores:
+def averaged(rows: Sequence[ComparedMethod]) -> Scores:
     """The mean over data sets, with the documents of each resampled."""
     scores = [row.scores for row in rows]
     resampled = np.mean([one.resampled for one in scores], axis=0)

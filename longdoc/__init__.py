@@ -1,21 +1,20 @@
 """Classify documents longer than a BERT's 512 tokens."""
 
+import importlib
 from typing import TYPE_CHECKING, Any
 
 from longdoc.errors import LongdocError
-from longdoc.process import seldom_collecting
 
 if TYPE_CHECKING:
+    from longdoc.estimator import LongdocClassifier
     from longdoc.inference.classifier import Classifier
 
-__all__ = ["Classifier", "LongdocError"]
+__all__ = ["Classifier", "LongdocClassifier", "LongdocError"]
+
+_MODULES = {"Classifier": "longdoc.inference.classifier", "LongdocClassifier": "longdoc.estimator"}
 
 
 def __getattr__(name: str) -> Any:
-    # Imported on first use, so that `longdoc --help` does not wait for torch.
-    if name == "Classifier":
-        with seldom_collecting():
-            from longdoc.inference.classifier import Classifier
-
-        return Classifier
+    if name in _MODULES:  # imported on first use, so that `longdoc --help` does not wait for the libraries
+        return getattr(importlib.import_module(_MODULES[name]), name)
     raise AttributeError(name)

@@ -2,7 +2,6 @@
 
 import argparse
 import logging
-import os
 import shutil
 import time
 from collections.abc import Sequence
@@ -29,6 +28,7 @@ groups: dataset, method, fusion, encoder, scale, experiment. A choice that does 
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    started = time.perf_counter()  # a time limit covers the imports and the reading too
     parser = argparse.ArgumentParser(
         "longdoc run",
         description="Train and evaluate one job, or a sweep.",
@@ -42,16 +42,17 @@ def main(arguments: Sequence[str] | None = None) -> None:
     )
     parser.add_argument("-c", "--cfg", nargs="?", const="job", choices=["job"], help="print the settings and stop")
     with as_command():
-        _run(parser.parse_intermixed_args(arguments))
+        _run(parser.parse_intermixed_args(arguments), started)
 
 
-def _run(options: argparse.Namespace) -> None:
+def _run(options: argparse.Namespace, started: float) -> None:
     # Imports come as they are needed, so that a mistake is refused before the seconds that torch takes to load.
     import yaml
 
     from longdoc.config.composer import Composer
     from longdoc.config.settings import Job
     from longdoc.progress import show_notices
+    from longdoc.storage import expanded, new_name
 
     show_notices()
     import_from(options.config_dir)
@@ -64,8 +65,7 @@ def _run(options: argparse.Namespace) -> None:
         return
     launcher = points[0].launcher
     sweeping = bool(options.multirun or len(points) > 1 or launcher or search)
-    moment = f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}"
-    output = points[0].settings["output"] or Path("multirun" if sweeping else "runs", moment)
+    output = expanded(str(points[0].settings["output"] or Path("multirun" if sweeping else "runs", new_name())))
     jobs = [Job.checked(point.settings | {"output": output}) for point in points]
 
     from longdoc.sweeps.launcher import uses_trainer
@@ -75,21 +75,21 @@ def _run(options: argparse.Namespace) -> None:
     for job in () if launcher else filter(uses_trainer, jobs):  # a cluster's login node may have no GPU
         Placement.of(job)
     if search:
-        _search(composer, search, jobs[0].output.expanduser(), launcher)
+        _search(composer, search, jobs[0].output, launcher)
     elif sweeping:
         _sweep(plan(points, jobs, sweeping, composer.encoders()), launcher)
     else:
-        _single(plan(points, jobs, sweeping, composer.encoders()))
+        _single(plan(points, jobs, sweeping, composer.encoders()), started)
 
 
-def _single(planned: "Plan") -> None:
+def _single(planned: "Plan", started: float) -> None:
     from longdoc.results.summary import format_result
     from longdoc.sweeps.job import run_job
     from longdoc.sweeps.launcher import run_jobs, uses_trainer
 
     run = planned.runs[0]
     if run.job.trainer["devices"] == 1 or not uses_trainer(run.job):
-        run_job(run.job, planned.corpus)
+        run_job(run.job, planned.corpus, started=started)
     elif failures := run_jobs([run]):
         raise LongdocError(f"The job {failures[run.job.output]}.")
     print(format_result(run.result() or {}, run.job.output))

@@ -6,6 +6,7 @@ import os
 import re
 import shutil
 import tempfile
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -25,6 +26,11 @@ _EARLIER_FILES = re.compile(
     r"|downloads/[0-9a-f]{16}-(ECHR_Dataset\.zip|(20news-18828|antcorpus\.multisource\.data)\.tar\.gz"
     r"|(train|validation|test)-00000-of-00001\.parquet)(\.lock)?"
 )
+
+
+def expanded(path: str | Path) -> Path:
+    """With ~ as the home folder. Path.expanduser raises for a file with a name such as ~cases.csv."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
 def cache_root() -> Path:
@@ -89,6 +95,11 @@ def write_text(path: Path, text: str) -> None:
 
 def write_json(path: Path, value: Any) -> None:
     write_text(path, json.dumps(value, indent=1, ensure_ascii=False) + "\n")
+
+
+def new_name() -> str:
+    """For a new folder. Such names sort by time."""
+    return f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}"
 
 
 def digest(value: Any) -> str:

@@ -81,6 +81,9 @@ def test_a_user_adds_a_method_a_data_set_and_an_experiment(tiny_encoder, tmp_pat
     cli.main([*command[1:], f"encoder.name={tiny_encoder}", "wandb.mode=disabled", "train.min_updates=50", "seed=1"])
     (folder,) = Path("multirun").glob("*/contracts-middle-*")
     assert tiny.result_of(folder)["test"]["macro_f1"] > 0.8
+    own = "method=middle", "method._target_=my_stages.HeadFirst", "dataset=contracts", "output=staged"
+    cli.main(["run", "--config-dir", "my_conf", *own, f"encoder.name={tiny_encoder}", "wandb.mode=disabled"])
+    assert list(tiny.result_of(Path("staged"))["stages"]) == ["head", "all"]
     predict = [sys.executable, "-m", "longdoc", "predict", folder, "contracts", "--plugin", "my_methods"]
     assert subprocess.run(predict, capture_output=True, check=True).stdout.count(b"\n") == 60
 

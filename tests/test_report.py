@@ -273,7 +273,7 @@ def test_a_score_that_the_predictions_do_not_bear_out_is_flagged(tmp_path):
         ("result.json", lambda content: b"[]", "result.json is damaged"),
         ("result.json", lambda content: content.replace(b'"cost"', b'"price"'), "damaged .cost: Field required"),
         ("result.json", lambda content: content.replace(b"0.17", b"NaN"), "damaged .majority"),
-        ("result.json", lambda content: b'{"format": 2}', "has format 2.*Upgrade longdoc"),
+        ("result.json", lambda content: b'{"format": 3}', "has format 3.*Upgrade longdoc"),
         ("predictions.jsonl", lambda content: content[:-9], "predictions.jsonl is damaged"),
         ("predictions.jsonl", lambda content: content.split(b"\n", 1)[1], "199 rows for 200 test documents"),
         ("predictions.jsonl", lambda content: content.replace(b"tax", b"fax"), "different ids or labels"),

@@ -7,7 +7,6 @@ import re
 import shlex
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
@@ -16,6 +15,7 @@ from hydra.core.override_parser.types import Override as Parsed
 from hydra.errors import HydraException
 
 from longdoc.errors import LongdocError
+from longdoc.storage import expanded
 
 MOST_JOBS = 10_000
 _HYDRA_KEYS = re.compile(r"hydra(/(launcher|sweeper)|\.(launcher|sweeper)\..+)")
@@ -164,7 +164,7 @@ def _plain(value: Any) -> Any:
 
 
 def _is_path(text: str) -> bool:
-    return len(text) < 250 and Path(text).expanduser().exists()
+    return len(text.encode(errors="replace")) < 250 and expanded(text).exists()
 
 
 def _literal(text: str) -> str:

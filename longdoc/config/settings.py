@@ -16,6 +16,7 @@ from pydantic import (
 )
 
 from longdoc.errors import invalid_settings
+from longdoc.storage import expanded
 
 Share = Annotated[float, Field(ge=0, le=1)]
 ProperShare = Annotated[float, Field(gt=0, lt=1)]
@@ -127,7 +128,7 @@ class Job(FitSettings):
             choice = self.scale.encoders.get(language) or self.scale.encoders["other"]
             name = choices.get(choice, choice)
         if name.startswith("~"):
-            name = str(Path(name).expanduser())
+            name = str(expanded(name))
         label = next((choice for choice, known in choices.items() if known == name), name)
         return self.model_copy(update={"encoder": self.encoder.model_copy(update={"name": name, "label": label})})
 

@@ -6,10 +6,14 @@ from numbers import Real
 from typing import Any, Self
 
 import numpy as np
+import regex
 
 from longdoc.data.corpus import label_matrix
 from longdoc.data.text import checked_text
+from longdoc.data.words import INVISIBLE
 from longdoc.errors import LongdocError
+
+_BLANK = regex.compile(rf"[\s\p{{Cc}}{INVISIBLE}]*+")
 
 
 def texts_in(given: Any, columns: str | Sequence[str] = "text") -> list[str]:
@@ -29,6 +33,10 @@ def text_of(value: Any, name: str) -> str:
     if not isinstance(value, str):
         raise LongdocError(f"{name} is a {type(value).__name__}, not a text.")
     return checked_text(str(value), name)
+
+
+def is_blank(text: str) -> bool:
+    return bool(_BLANK.fullmatch(text))
 
 
 def _texts_of_frame(frame: Any, names: list[str]) -> list[str]:

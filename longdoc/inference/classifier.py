@@ -6,21 +6,21 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-import regex
 
 from longdoc.data.chunking import total_length
 from longdoc.data.corpus import Document
-from longdoc.data.inputs import text_of, texts_in
+from longdoc.data.inputs import is_blank, text_of, texts_in
 from longdoc.data.text import Span
-from longdoc.data.words import INVISIBLE, WORDS
+from longdoc.data.words import WORDS
 from longdoc.errors import LongdocError
 from longdoc.inference.evidence import Passages
 from longdoc.inference.model_folder import SavedModel, load_model
+from longdoc.process import seldom_collecting
 from longdoc.results import Row
+from longdoc.storage import expanded
 
 _BATCH_CHARACTERS = 1_000_000
 _PRECISIONS = ("32", "bf16", "16", "int8")
-_BLANK = regex.compile(rf"[\s\p{{Cc}}{INVISIBLE}]*+")
 NO_TEXT = "The document is empty."
 
 
@@ -47,7 +47,8 @@ class Classifier:
         """
         if precision is not None and str(precision) not in _PRECISIONS:
             raise LongdocError(f"The precision {precision} cannot work: choose from {', '.join(_PRECISIONS)}.")
-        saved = load_model(Path(run).expanduser())
+        with seldom_collecting():  # a model with an encoder imports torch
+            saved = load_model(expanded(run))
         saved.model.run_on(device and str(device), precision and str(precision), batch_tokens)
         if threshold is not None:
             if not saved.model.task.multilabel or not 0 < threshold < 1:
@@ -78,9 +79,7 @@ class Classifier:
         yield from self._rows(batch, evidence)
 
     def _rows(self, documents: list[Document], evidence: int) -> Iterator[tuple[Row, str]]:
-        problems = [
-            document.problem or (NO_TEXT if _BLANK.fullmatch(document.text) else None) for document in documents
-        ]
+        problems = [document.problem or (NO_TEXT if is_blank(document.text) else None) for document in documents]
         texts = [document.text for document, problem in zip(documents, problems, strict=True) if not problem]
         predictions = self._predictions(texts, evidence)
         for document, problem in zip(documents, problems, strict=True):

@@ -22,6 +22,7 @@ from longdoc.models.calibration import Calibrator
 from longdoc.models.kinds import name_of
 from longdoc.models.network import InputSettings
 from longdoc.models.neural import NeuralModel
+from longdoc.storage import expanded
 from longdoc.training import ranks
 from longdoc.training.base import Method, Trained, Training
 from longdoc.training.estimate import announce_cpu_time
@@ -156,4 +157,4 @@ class EncoderMethod(DocumentModule, Method):
 
     def save(self, folder: str | Path) -> None:
         """Write a model folder, which `Classifier.load` and the commands open. It predicts as `predict_step` does."""
-        save_model(SavedModel(NeuralModel(self), Calibrator.identity(self.task)), Path(folder).expanduser())
+        save_model(SavedModel(NeuralModel(self), Calibrator.identity(self.task)), expanded(folder))

@@ -106,5 +106,6 @@ class Result(Versioned):
     data: Data
     stages: dict[str, dict[str, Any]] = {}
     hardware: Hardware
+    processor: str | None = None  # the machine's CPU, which is also the `hardware` of a method that needs no torch
     versions: dict[str, Any]
     settings: dict[str, Any]

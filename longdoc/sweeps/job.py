@@ -3,6 +3,7 @@
 import gc
 import logging
 import platform
+import re
 import resource
 import shutil
 import sys
@@ -16,12 +17,12 @@ from statistics import fmean
 from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_info
 
 from longdoc.config.settings import Job
 from longdoc.data.corpus import SPLITS, Corpus, Document, label_matrix
 from longdoc.data.loading import fold_corpora, load_corpus
 from longdoc.data.words import WORDS
-from longdoc.errors import LongdocError
 from longdoc.inference.classifier import Classifier
 from longdoc.inference.model_folder import save_model
 from longdoc.results import Row, metrics
@@ -38,7 +39,6 @@ from longdoc.training.tracking import Tracker, track
 logger = logging.getLogger(__name__)
 
 _LIBRARIES = ("longdoc", "torch", "transformers", "tokenizers", "pytorch-lightning", "torchmetrics", "scikit-learn")
-_ON_CPU = {"accelerator": "cpu", "precision": "auto"}
 
 
 def corpus_of(job: Job) -> Corpus:
@@ -91,6 +91,7 @@ def _heading(job: Job, corpus: Corpus, settings: dict[str, Any]) -> dict[str, An
         "seed": job.seed,
         "published": job.published and job.published.of(job.dataset["name"], job.method["name"]),
         "task": corpus.task,
+        "processor": _processor(),
         "versions": {"python": platform.python_version()} | {name: version(name) for name in _LIBRARIES},
         "settings": settings,
     }
@@ -166,7 +167,7 @@ def _train(job: Job, corpus: Corpus, workspace: Workspace, folder: Path) -> dict
         },
         "seconds": fitted.seconds,
         "stages": training.stages,
-        "hardware": training.hardware or _hardware(job),
+        "hardware": training.hardware or _plain_cpu(),
         "summary": fitted.trained.summary,
         "details": fitted.trained.details,
     }
@@ -211,12 +212,16 @@ def _scores(truth: np.ndarray, predicted: np.ndarray, corpus: Corpus, split: str
     }
 
 
-def _hardware(job: Job) -> dict[str, Any]:
-    """Of a method that needs no device. It names the machine as the others do, so reports compare their costs."""
-    try:
-        return Placement.of(job).describe(1)
-    except LongdocError:
-        return Placement.of(job.model_copy(update={"trainer": job.trainer | _ON_CPU})).describe(1)
+def _plain_cpu() -> dict[str, Any]:
+    """The hardware of a method that needs no torch."""
+    threads = max((pool["num_threads"] for pool in threadpool_info()), default=1)
+    return {"device": _processor(), "devices": 1, "threads": threads, "precision": "32"}
+
+
+def _processor() -> str:
+    described = Path("/proc/cpuinfo").read_text() if sys.platform == "linux" else ""
+    named = re.search(r"^model name\s*: (.+)", described, flags=re.MULTILINE)
+    return named[1] if named else platform.processor() or platform.machine()
 
 
 def _peak_memory_mb() -> int:

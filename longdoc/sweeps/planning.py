@@ -35,7 +35,7 @@ class Plan:
 
 
 def plan(points: Sequence[Point], jobs: Sequence[Job], sweeping: bool, encoders: dict[str, str]) -> Plan:
-    output = jobs[0].output.expanduser()
+    output = jobs[0].output
     if sweeping and (output.is_file() or (output / "config.yaml").exists()):
         raise LongdocError(f"{output} is a file or a single run's folder. Choose another output for the sweep.")
     corpora: dict[str, Corpus] = {}

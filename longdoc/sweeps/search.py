@@ -1,4 +1,4 @@
-"""Search for the best settings with Optuna. Each trial is an ordinary job, and is judged on validation alone."""
+"""Search for the best settings with Optuna. Each trial is an ordinary job, and is scored on validation alone."""
 
 import json
 import logging

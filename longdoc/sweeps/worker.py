@@ -41,6 +41,7 @@ def _together(job: Job, meeting_point: str) -> Iterator[None]:
 
 
 def main() -> None:
+    started = time.perf_counter()
     order = json.loads(sys.stdin.readline() or sys.exit(1))
     threading.Thread(target=_end_with_launcher, daemon=True).start()
     sys.path += order["import_path"]
@@ -53,7 +54,7 @@ def main() -> None:
         raise LongdocError("The data has changed since this job was planned. Run the command again.")
     with _together(job, order["meeting_point"]) if order["meeting_point"] else nullcontext():
         show_notices()  # only now, because the launcher has already shown those about the data
-        run_job(job, corpus, order["shared_stages"] and Path(order["shared_stages"]))
+        run_job(job, corpus, order["shared_stages"] and Path(order["shared_stages"]), started)
 
 
 if __name__ == "__main__":

@@ -97,6 +97,11 @@ class Tracker:
             if result["test"]:
                 self._run.log(_tables(result))
 
+    def log_estimate(self, estimate: dict[str, float]) -> None:
+        if self._run is not None:
+            with self.tolerating_failure_to("record the result"):
+                self._run.summary.update({f"estimate/{name}": value for name, value in estimate.items()})
+
     def log_model(self, folder: Path) -> None:
         """The files are read in place, so the folder must stay where it is until the run is uploaded."""
         if self._run is None:

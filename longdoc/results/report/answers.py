@@ -61,13 +61,13 @@ class AnswerKey:
         """Documents by true class (rows) and predicted class, as a mean over seeds."""
         return self.truth.T @ np.mean(seeds, axis=0)
 
-    def _indicators(self, answers: Sequence[str | list[str]]) -> np.ndarray:
+    def _indicators(self, answers: Sequence[str | list[str] | None]) -> np.ndarray:
         table = label_matrix([_labels(answer) for answer in answers], self._labels)
         return with_no_label(table) if self._none_class else table
 
 
-def _labels(answer: str | list[str]) -> list[str]:
-    return [answer] if isinstance(answer, str) else sorted(answer)
+def _labels(answer: str | list[str] | None) -> list[str]:
+    return [answer] if isinstance(answer, str) else sorted(answer or ())
 
 
 def _length_bands(words: np.ndarray) -> list[LengthBand]:

@@ -24,7 +24,7 @@ from longdoc.results.statistics import (
 
 
 @dataclass
-class Row:
+class ComparedMethod:
     name: str
     search: list[Configuration]  # the chosen one first
     predicted: list[np.ndarray]  # by seed
@@ -67,13 +67,13 @@ class Row:
 @dataclass
 class Comparison:
     title: str
-    rows: list[Row]  # the best on validation first
+    rows: list[ComparedMethod]  # the best on validation first
     key: AnswerKey
     margin: float
     level: float
 
     @property
-    def best(self) -> Row:
+    def best(self) -> ComparedMethod:
         return self.rows[0]
 
     @property
@@ -81,7 +81,7 @@ class Comparison:
         return self.best.result.majority
 
     @property
-    def linear(self) -> Row | None:
+    def linear(self) -> ComparedMethod | None:
         return next((row for row in self.rows if row.result.method == "linear"), None)
 
     @property
@@ -89,19 +89,19 @@ class Comparison:
         return list(dict.fromkeys(row.hardware for row in self.rows))
 
     @property
-    def good_enough(self) -> list[Row]:
-        return self.judged(Verdict.BEST) + self.judged(Verdict.AS_GOOD)
+    def good_enough(self) -> list[ComparedMethod]:
+        return self.with_verdict(Verdict.BEST) + self.with_verdict(Verdict.AS_GOOD)
 
-    def judged(self, verdict: Verdict) -> list[Row]:
+    def with_verdict(self, verdict: Verdict) -> list[ComparedMethod]:
         return [row for row in self.rows if row.verdict == verdict]
 
-    def cheapest(self, cost: str = "train_seconds") -> Row | None:
+    def cheapest(self, cost: str = "train_seconds") -> ComparedMethod | None:
         """Of the best and those shown to be as good. None when they ran on different hardware."""
         if len({row.hardware for row in self.good_enough}) > 1:
             return None
         return min(self.good_enough, key=lambda row: getattr(row.cost, cost))
 
-    def rests_on_one_seed(self, row: Row) -> bool:
+    def rests_on_one_seed(self, row: ComparedMethod) -> bool:
         return row.noise_unmeasured or self.best.noise_unmeasured
 
 
@@ -114,7 +114,7 @@ class Report:
 
 
 def compare(title: str, runs: Sequence[Run], margin: float, level: float) -> Comparison:
-    field = contenders(runs)
+    field = contenders(_on_shared_machines(runs))
     key = AnswerKey([run for contender in field for run in contender.chosen.runs])
     predicted = [[key.predicted(run) for run in contender.chosen.runs] for contender in field]
     scores = bootstrap(key.truth, predicted, count_absent=key.multilabel)
@@ -122,13 +122,13 @@ def compare(title: str, runs: Sequence[Run], margin: float, level: float) -> Com
     machines = [dict.fromkeys(run.result.hardware for run in contender.chosen.runs) for contender in field]
     # A row that ran on several machines is costed on the one that it shares with most other rows.
     widest_first = [hardware for hardware, _ in Counter(each for used in machines for each in used).most_common()]
-    rows: list[Row] = []
+    rows: list[ComparedMethod] = []
     for contender, seeds, own, used in zip(field, predicted, scores, machines, strict=True):
         difference = None
         if rows:
             difference = difference_interval(own, scores[0], level, comparisons=len(field) - 1, candidates=candidates)
         rows.append(
-            Row(
+            ComparedMethod(
                 name=contender.name,
                 search=contender.search,
                 predicted=seeds,
@@ -140,6 +140,18 @@ def compare(title: str, runs: Sequence[Run], margin: float, level: float) -> Com
             )
         )
     return Comparison(title, rows, key, margin, level)
+
+
+def _on_shared_machines(runs: Sequence[Run]) -> list[Run]:
+    """A run that needs no torch is costed beside the others of its machine, whichever device they took there."""
+    others = [run.result for run in runs if run.result.hardware.device != run.result.processor]
+    hardware = {result.processor: result.hardware for result in others}
+    return [
+        Run(run.folder, run.result.model_copy(update={"hardware": hardware[run.result.processor]}))
+        if run.result.hardware.device == run.result.processor and run.result.processor in hardware
+        else run
+        for run in runs
+    ]
 
 
 def _means(records: Sequence[Record]) -> dict[str, float]:

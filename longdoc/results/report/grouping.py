@@ -102,7 +102,7 @@ def _name(run: Run, with_encoder: bool) -> str:
 
 
 def _search(runs: Sequence[Run]) -> list[Configuration]:
-    pools = group_by(sorted(runs, key=lambda run: run.result.seed or 0), lambda run: run.configuration)
+    pools = group_by(sorted(runs, key=lambda run: run.result.seed), lambda run: run.configuration)
     varied = _differing_keys([first.settings for first, *_ in pools])
     search = [Configuration(pool, _describe(pool[0].settings, varied)) for pool in pools]
     return sorted(search, key=lambda configuration: (configuration.standing, configuration.searched))

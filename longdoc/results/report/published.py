@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from longdoc.results import metric_title
-from longdoc.results.report.comparison import Comparison, Row
+from longdoc.results.report.comparison import ComparedMethod, Comparison
 from longdoc.results.report.grouping import group_by
 from longdoc.results.result import Published
 
@@ -21,7 +21,7 @@ def beside_papers(comparison: Comparison) -> list[Beside]:
     return [_table(same) for same in group_by(pairs, lambda pair: (pair[1].source, *pair[1].scores))]
 
 
-def _table(pairs: list[tuple[Row, Published]]) -> Beside:
+def _table(pairs: list[tuple[ComparedMethod, Published]]) -> Beside:
     first, paper = pairs[0]
     cells = [["Method", *map(metric_title, paper.scores)]]
     for row, own in pairs:

@@ -20,8 +20,8 @@ R = TypeVar("R", bound=Record)
 class Prediction(Record):
     id: str
     label: str | list[str]
-    prediction: str | list[str]
-    words: int
+    prediction: str | list[str] | None  # a document with no text has none
+    words: int = 0
 
 
 @dataclass
@@ -66,7 +66,7 @@ class Found:
 
 def find_runs(paths: Sequence[Path]) -> Found:
     folders = {folder.resolve(): folder for path in paths for folder in _run_folders(path)}
-    jobs: dict[tuple[str, int | None], Run] = {}
+    jobs: dict[tuple[str, int], Run] = {}
     unfinished, repeats = [], []
     for _, folder in sorted(folders.items()):
         if not (folder / "result.json").exists():

@@ -8,8 +8,10 @@ import textwrap
 from collections.abc import Iterable
 from typing import Any
 
+from tabulate import tabulate
+
 from longdoc.results.report import wording
-from longdoc.results.report.comparison import Comparison, Report, Row
+from longdoc.results.report.comparison import ComparedMethod, Comparison, Report
 from longdoc.results.report.published import beside_papers
 from longdoc.results.spreadsheet import as_text
 
@@ -84,10 +86,7 @@ def markdown_table(cells: list[list[str]]) -> str:
 
 
 def _plain_table(cells: list[list[str]]) -> str:
-    table = [[_one_line(cell) for cell in row] for row in cells]
-    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    table.insert(1, ["-" * width for width in widths])
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in table)
+    return tabulate([[_one_line(cell) for cell in row] for row in cells], "firstrow", disable_numparse=True)
 
 
 def _latex_table(cells: list[list[str]], alignment: str, caption: str) -> list[str]:
@@ -126,7 +125,7 @@ def _cells(comparison: Comparison) -> list[list[str]]:
     return [*table, [MAJORITY, "", "", f"{comparison.majority.macro_f1:.3f}", "", "", "floor", "", ""]]
 
 
-def _record(comparison: Comparison, row: Row) -> dict[str, Any]:
+def _record(comparison: Comparison, row: ComparedMethod) -> dict[str, Any]:
     difference = row.difference
     return {
         "comparison": comparison.title,

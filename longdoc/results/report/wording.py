@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from longdoc.results import duration
-from longdoc.results.report.comparison import Comparison, Report, Row
+from longdoc.results.report.comparison import ComparedMethod, Comparison, Report
 from longdoc.results.report.grouping import group_by
 from longdoc.results.statistics import Interval, Verdict
 from longdoc.storage import digest
@@ -23,12 +23,12 @@ def confidence(comparison: Comparison) -> str:
     return f"{100 * (1 - comparison.level):g}%"
 
 
-def verdict(comparison: Comparison, row: Row) -> str:
+def verdict(comparison: Comparison, row: ComparedMethod) -> str:
     claims = row.verdict in (Verdict.WORSE, Verdict.AS_GOOD)
     return f"{row.verdict} (one seed)" if claims and comparison.rests_on_one_seed(row) else row.verdict
 
 
-def hardware_tag(comparison: Comparison, row: Row) -> str:
+def hardware_tag(comparison: Comparison, row: ComparedMethod) -> str:
     """A letter for the row's hardware, where the rows do not all share one."""
     return f" ({chr(ord('A') + comparison.hardware.index(row.hardware))})" if len(comparison.hardware) > 1 else ""
 
@@ -41,16 +41,16 @@ def headline(comparison: Comparison) -> str:
 
 
 def findings(comparison: Comparison) -> Iterator[str]:
-    if as_good := comparison.judged(Verdict.AS_GOOD):
+    if as_good := comparison.with_verdict(Verdict.AS_GOOD):
         yield f"As good, to within {comparison.margin:g} macro F1: {_names(as_good)}."
         yield _cheapest(comparison)
     elif len(comparison.rows) > 1:
         yield f"No other method is shown to be as good, to within {comparison.margin:g} macro F1."
     if ahead := [row for row in comparison.rows if row.difference and row.difference.low > 0]:
         yield f"Better than it on test, though not on validation: {_names(ahead)}."
-    if worse := comparison.judged(Verdict.WORSE):
+    if worse := comparison.with_verdict(Verdict.WORSE):
         yield f"Worse: {_names(worse)}."
-    if undecided := comparison.judged(Verdict.INCONCLUSIVE):
+    if undecided := comparison.with_verdict(Verdict.INCONCLUSIVE):
         yield f"Inconclusive: {_names(undecided)}. Telling needs more seeds or more test documents."
     linear = comparison.linear
     floor = f"the linear model {linear.scores.mean:.3f}" if linear else "method=linear was not run"
@@ -131,7 +131,7 @@ def _cheapest(comparison: Comparison) -> str:
     )
 
 
-def _run_warnings(row: Row) -> Iterator[str]:
+def _run_warnings(row: ComparedMethod) -> Iterator[str]:
     raised = [(warning, run.result.seed) for run in row.runs for warning in run.result.warnings]
     for same in group_by(raised, lambda pair: pair[0]):
         yield f"{row.name}, seed {', '.join(str(seed) for _, seed in same)}: {same[0][0]}"
@@ -143,5 +143,5 @@ def _run_warnings(row: Row) -> Iterator[str]:
             )
 
 
-def _names(rows: Iterable[Row]) -> str:
+def _names(rows: Iterable[ComparedMethod]) -> str:
     return ", ".join(row.name for row in rows)
