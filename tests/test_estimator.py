@@ -2,6 +2,7 @@ import pickle
 import subprocess
 import sys
 
+import matplotlib
 import numpy as np
 import pandas as pd
 import pytest
@@ -159,6 +160,7 @@ def test_it_writes_nothing_outside_the_cache_and_leaves_no_stages(on_tiny, tmp_p
     for name in ("HOME", "WANDB_DIR", "XDG_CACHE_HOME"):
         monkeypatch.setenv(name, str(tmp_path))
     monkeypatch.setenv("LONGDOC_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setenv("MPLCONFIGDIR", matplotlib.get_cachedir())  # importing Lightning imports matplotlib
     given = pd.Series([TEXTS, LABELS, on_tiny | {"encoder.name": str(on_tiny["encoder.name"])}]).to_json(
         orient="values"
     )
