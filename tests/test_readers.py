@@ -179,8 +179,8 @@ def test_an_unquoted_tsv_keeps_its_quotes_and_its_rows(save):
         ("a.csv", TABLE, {"group": "matter"}, "no column 'matter'"),
         ("a.jsonl", '{"body": "x", "label": 1}', {}, "Its columns are: 'body', 'label'"),
         ("a.csv", "text,Text,label\na,b,c\n", {}, "2 columns called 'text'"),
-        ("a.csv", 'text,label\n"a\nb",x\none, two,x\n', {}, "line 4 has 3 fields, but the header has 2"),
-        ("a.csv", "text,label\nbroken\nline,x\n", {}, "line 2 has 1 field"),
+        ("a.csv", 'text,label\n"a\nb",x\none, two,x\n', {}, "header has 2 fields, but .*line 4 has 3"),
+        ("a.csv", "text,label\nbroken\nline,x\n", {}, "line 2 has 1. Put"),
         ("a.csv", 'text,label\na,x\n"open,x\nb,y\n', {}, "line 3 has unbalanced quotes"),
         ("a.csv", "text,label\na,tax|labour\n", {}, "line 2.*multilabel=true"),
         ("a.csv", 'text,label\na,"[tax, labour]"\n', {}, "looks like a list"),
@@ -436,7 +436,7 @@ def test_a_hub_data_set_gives_the_names_of_its_classes(hub, caplog):
         read("hf:court/cases", subset="en", text="body", label="class")
     with pytest.raises(LongdocError, match=r"could not be loaded.*no such data set"):
         read("hf:court/typo")
-    with pytest.raises(LongdocError, match=r"court/cases was not found.*Write hf:court/cases"):
+    with pytest.raises(LongdocError, match=r"court/cases was not found.*write hf:court/cases"):
         read("court/cases", subset="en")
 
 

@@ -271,3 +271,49 @@ def test_every_command_takes_the_same_options(tmp_path, tiny_encoder, capsys, mo
     assert json.loads(capsys.readouterr().out)["mistake_count"] == 0
     cli.main(["audit", *options, f"encoder.name={tiny_encoder}"])
     assert "labour" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("essay", ["Text, context and more\nThis essay, in short.", '{"note": 1} was logged'])
+def test_a_text_file_is_one_document_whatever_it_opens_with(save, essay):
+    assert text_of(save("a.txt", essay)) == essay
+
+
+def test_a_table_under_another_suffix(save):
+    assert read(save("a.txt", as_table("tsv", [HEADER, *ROWS]).encode("utf-16"))) == CLEAN  # Excel's "Unicode text"
+    assert read(save("a.jsonl", as_table("json", [HEADER, *ROWS]))) == CLEAN
+
+
+@pytest.mark.parametrize(
+    "text", ['<meta charset="iso-8859-1">Größe', "# coding: cp1251\nСуд", "a ~{<:Ky2;S{#,NpJ)l6HK!#~}", "é \ufffd"]
+)
+def test_utf8_is_read_as_utf8_whatever_it_says(save, text, caplog):
+    assert text_of(save("a.txt", text)) == text
+    assert not caplog.text
+
+
+def test_a_table_that_breaks_off_among_several_keeps_its_rows_and_says_so(save):
+    paths = [save("a.jsonl", '{"text": "one"}\n' * 25 + '{"text": "tw'), save("b.txt", "three")]
+    *whole, broken, last = read(paths, labelled=False)
+    assert len(whole) == 25 and "line 26" in broken.problem and last.text == "three"
+
+
+def test_a_file_past_the_limit_in_an_archive_costs_its_own_row(save, monkeypatch):
+    monkeypatch.setattr(files, "MAX_UNPACKED_BYTES", 1000)
+    large, small = read(save("a.zip", zipped({"a.txt": "a" * 200_000, "b.txt": "b"})), labelled=False)
+    assert "too large" in large.problem and small.text == "b"
+
+
+def test_a_model_reads_the_columns_that_it_was_trained_on(tmp_path, capsys, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    rows = [{"body": row["text"], "topic": row["label"], "text": "other"} for row in tiny.rows()]
+    tiny.write_rows(tmp_path / "a.jsonl", rows)
+    tiny.write_rows(tmp_path / "plain.jsonl", tiny.rows())
+    columns = ["dataset.text=body", "dataset.label=topic"]
+    cli.main(["run", "method=linear", "dataset.path=a.jsonl", *columns, "wandb.mode=disabled", "output=run"])
+
+    def mistakes(*arguments):
+        capsys.readouterr()
+        cli.main(["evaluate", "run", *arguments, "--json"])
+        return json.loads(capsys.readouterr().out)["mistake_count"]
+
+    assert mistakes("a.jsonl") == mistakes("plain.jsonl") == 0 < mistakes("a.jsonl", "--text", "text")

@@ -170,3 +170,12 @@ def test_fasttext(save, name):
     path = save(name, "__label__tax __label__land one two\n\nthree __label__tax\n")
     assert [(one.text, one.labels) for one in read(path)] == [("one two", SETS[2]), ("three", SETS[0])]
     assert [one.text for one in read(path, labelled=False)] == ["one two", "three"]
+
+
+def test_a_label_pasted_in_another_form_is_the_same_label():
+    assert label_key("ＴＡＸ") == label_key("\u200ftax\xa0") == label_key("tax")
+
+
+def test_of_several_annotations_the_first_counts(save):
+    annotations = [{"result": [{"value": {"choices": [name]}}]} for name in ("tax", "land")]
+    assert labels(read(save("a.json", json.dumps([{"data": {"text": "a"}, "annotations": annotations}])))) == [SETS[0]]

@@ -10,6 +10,8 @@ from longdoc.data.corpus import SPLITS, Document
 from longdoc.data.text import checked_text
 from longdoc.errors import LongdocError
 
+_OUTER = " \u200b\u200e\u200f\ufeff"  # spaces, and the invisible marks that come with pasted text
+
 Note = Callable[[str], None]  # a loader with a parameter called `note` is given one, to add to Corpus.notes
 
 
@@ -23,12 +25,12 @@ def cleaned(documents: Iterable[Document], multilabel: bool, note: Note) -> list
 
 def plain_number(label: str) -> str:
     """1.0 as 1, since pandas writes whole numbers so in a column that has a gap. 01 and 1.10 stay."""
-    return re.sub(r"^\s*(0|-?[1-9][0-9]*)\.0\s*$", r"\1", label)
+    return re.sub(r"^\s*(0|-?[1-9][0-9]*)\.0\s*$", r"\1", label) if ".0" in label else label
 
 
 def label_key(label: str) -> str:
-    """Equal for spellings of one label: those that differ only in case, outer spaces or Unicode composition."""
-    return unicodedata.normalize("NFC", plain_number(label).strip().casefold())
+    """Equal for spellings of one label: those that differ only in case, outer spaces or Unicode's equivalent forms."""
+    return plain_number(unicodedata.normalize("NFKC", label)).strip(_OUTER).strip().casefold()
 
 
 def natural_key(name: str) -> tuple[list[str | float], str]:

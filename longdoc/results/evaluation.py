@@ -25,9 +25,12 @@ def with_known_labels(documents: Iterable[Document], task: Task) -> Iterator[Doc
     """Spell each label as the model does. A label that it never learnt stays, and counts as a mistake."""
     spellings = {label_key(name): name for name in task.classes}
     unlabelled = []
+
+    def spelt(label: str) -> str:
+        return label if label in task.classes else spellings.setdefault(label_key(label), label)
+
     for document in documents:
-        labels = [spellings.setdefault(label_key(one), one.strip()) for one in document.labels or () if one.strip()]
-        labels = list(dict.fromkeys(labels))
+        labels = list(dict.fromkeys(spelt(one.strip()) for one in document.labels or () if one.strip()))
         if len(labels) > 1 and not task.multilabel:
             raise LongdocError(f"Document {document.id} has several labels, and this model predicts one.")
         if document.labels is None or not (labels or task.multilabel):
@@ -36,7 +39,7 @@ def with_known_labels(documents: Iterable[Document], task: Task) -> Iterator[Doc
             yield replace(document, labels=tuple(labels))
     if unlabelled:
         logger.warning("Documents left out because they have no label: %d (%s).", len(unlabelled), some(unlabelled))
-    if unknown := list(spellings.values())[len(task.classes) :]:
+    if unknown := [name for name in spellings.values() if name not in task.classes]:
         logger.warning("The model never learnt these labels, so they count as mistakes: %s.", some(unknown))
 
 

@@ -33,8 +33,7 @@ def labelled_documents(entries: Sequence[Entry], options: ReadOptions) -> list[D
     plain = {cell: entry.place for cell, entry in zip(cells, entries, strict=True) if isinstance(cell, str)}
     parts, documents = _separated(plain, options), []
     listed = any(isinstance(cell, list) or (isinstance(cell, tuple) and len(cell) > 1) for cell in cells)
-    days = _dates(entries) if options.date else [None] * len(entries)
-    for cell, entry, day in zip(cells, entries, days, strict=True):
+    for cell, entry, day in zip(cells, entries, _dates(entries) if options.date else [None] * len(cells), strict=True):
         if isinstance(cell, list) and set(cell) <= {"0", "1"} and len(set(cell)) < len(cell):
             raise LongdocError(f"{entry.place} has a list of zeros and ones, unlike other rows. List labels by name.")
         names = parts.get(cell, [cell]) if isinstance(cell, str) else cell or ()
@@ -53,14 +52,14 @@ def _parsed(cell: Any, place: str) -> Any:
         return names if isinstance(cell, list) else tuple(sorted(names) if isinstance(cell, set) else names)
     if len(written := (label := as_string(cell, place)).strip()) > 10_000:
         raise LongdocError(f"{place} has a label of {len(label):,} characters. Are text and label swapped?")
+    if not written.startswith(("{'", '{"', "('", '("')) and written[:1] + written[-1:] != "[]":
+        return None if cell is ABSENT else label
     with suppress(ValueError, SyntaxError, TypeError):
-        if written.startswith(("{'", '{"', "('", '("')):
+        if written[0] != "[":
             return _parsed(ast.literal_eval(written), place)
-        if written.startswith("[") and _LIST_ITEM.sub("", written).strip("[], \n") == "":
+        if not _LIST_ITEM.sub("", written[1:-1]).strip(", \n"):  # NumPy writes no commas
             return [ast.literal_eval(one) if one[0] in "'\"" else one for one in _LIST_ITEM.findall(written)]
-    if written.startswith("[") and written.endswith("]"):
-        raise LongdocError(f"{place} has {label[:60]!r}, which looks like a list. Write tax|labour, and {_SET_IT}.")
-    return None if cell is ABSENT else label
+    raise LongdocError(f"{place} has {label[:60]!r}, which looks like a list. Write tax|labour, and {_SET_IT}.")
 
 
 def _with_flags_named(cells: list[Any], multilabel: bool) -> list[Any]:
@@ -133,17 +132,17 @@ def _with_rows_joined(documents: list[Document], entries: Sequence[Entry], multi
     for row, (document, entry) in enumerate(zip(documents, entries, strict=True)):
         if document.labels and document.text.strip():
             rows[document.text, document.split, entry.has_own_id and ids_count and document.id].append(row)
-    repeated = [same for same in rows.values() if len({documents[row].labels for row in same}) > 1]
+    repeated = [same for same in rows.values() if same[1:] and len({documents[row].labels for row in same}) > 1]
     if not multilabel:
-        if len(repeated) >= max(3, len(rows) / 20):  # fewer are taken for mistakes in labelling
-            raise LongdocError(
-                f"{entries[repeated[0][1]].place} repeats a text with another label, as {len(repeated):,} texts do. "
-                f"If each row gives one of a document's labels, {_SET_IT}. Otherwise give each row an id of its own."
-            )
-        return documents
-    for first, *others in repeated:
-        labels = dict.fromkeys(label for row in (first, *others) for label in documents[row].labels or ())
-        documents[first] = replace(documents[first], labels=tuple(labels))
+        if len(repeated) < max(3, len(rows) / 20):  # so few are taken for mistakes in labelling
+            return documents
+        raise LongdocError(
+            f"{entries[repeated[0][1]].place} repeats a text with another label, as {len(repeated):,} texts do. "
+            f"If each row gives one of a document's labels, {_SET_IT}. Otherwise give each row an id of its own."
+        )
+    for same in repeated:
+        labels = dict.fromkeys(label for row in same for label in documents[row].labels or ())
+        documents[same[0]] = replace(documents[same[0]], labels=tuple(labels))
     if later := {row for same in repeated for row in same[1:]}:
         logger.warning(f"{len(repeated):,} documents have a row for each label. Their rows were joined.")
     return [document for row, document in enumerate(documents) if row not in later]

@@ -8,12 +8,11 @@ import zipfile
 from itertools import groupby
 from typing import Any
 
-import lxml.html
 import regex
 from inscriptis import Inscriptis
 from inscriptis.css_profiles import CSS_PROFILES
 from inscriptis.model.config import ParserConfig
-from lxml import etree
+from lxml import etree, html
 
 from longdoc.data.readers.files import MAX_TEXT_BYTES, MAX_WHOLE_FILE_BYTES, File, decode
 from longdoc.data.text import MAX_CHARACTERS
@@ -33,8 +32,7 @@ def _plain_text(file: File, encoding: str | None) -> str:
 
 
 def _without_markup(markup: str) -> str:
-    parser = lxml.html.HTMLParser(encoding="utf-8", huge_tree=True)
-    page = lxml.html.document_fromstring(f"{markup}<p>".encode(errors="replace"), parser)
+    page = html.document_fromstring(f"{markup}<p>".encode(), html.HTMLParser(encoding="utf-8", huge_tree=True))
     for element in page.iter("head", "title", "table", "caption", "tr", "td", "th", "li"):
         element.tag = "p"  # the title counts as text, and side by side the lines of cells would mix
     return Inscriptis(page, ParserConfig(css=CSS_PROFILES["strict"])).get_text().strip()

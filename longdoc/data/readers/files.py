@@ -1,7 +1,6 @@
 """A file's bytes and text, whether it is plain, compressed or in a zip archive, within the limits of size."""
 
 import bz2
-import codecs
 import gzip
 import io
 import logging
@@ -32,7 +31,7 @@ ORDINARY_COMPRESSION = 20
 _DECOMPRESSORS: dict[str, Any] = {"gz": gzip.open, "bz2": bz2.open, "xz": lzma.open}
 _BLOCK_BYTES = 1 << 16
 _ERAS = chardet.EncodingEra.ALL & ~(chardet.EncodingEra.MAINFRAME | chardet.EncodingEra.LEGACY_REGIONAL)
-_RARE = ["mac-latin2", "mac-iceland", "mac-turkish", "cp737", "hz", "utf-7"]  # Western text is mistaken for these
+_RARE = ["mac-latin2", "mac-iceland", "mac-turkish", "cp737"]  # Western text is mistaken for these
 _NAME_IT = f"Save it as UTF-8, or name its encoding, such as {as_typed('encoding', 'cp1256')}."
 
 
@@ -63,7 +62,8 @@ class File:
         unpacked_limit = max(MAX_UNPACKED_BYTES, ORDINARY_COMPRESSION * stored)
         limit = min(limit, unpacked_limit)
         with self.open() as stream:
-            if (self.path is self.on_disk and stored > limit) or len(content := stream.read(limit + 1)) > limit:
+            is_plain = isinstance(stream, io.BufferedReader)
+            if (is_plain and stored > limit) or len(content := stream.read(-1 if is_plain else limit + 1)) > limit:
                 raise TooLarge(f"{self} is too large: the limit for this file is {limit:,} bytes, once unpacked.")
         members = zipfile.ZipFile(io.BytesIO(content)).infolist() if content.startswith(b"PK\3\4") else []
         if (size := sum(member.file_size for member in members)) > unpacked_limit:
@@ -91,22 +91,27 @@ def _as_text(stream: IO[bytes], name: object, named: str | None) -> Iterator[IO[
     first = next(blocks, b"")
     sample = next((block + next(blocks, b"") for block in chain([first], blocks) if not block.isascii()), first)
     stream.seek(0)
-    found = chardet.detect(sample, encoding_era=_ERAS, exclude_encodings=_RARE, prefer_superset=True)["encoding"]
-    # A byte-order mark outranks the option, so that one code page can be named for a folder of mixed files.
-    encoding = named if named and str(found).lower() not in ("utf-8-sig", "utf-16", "utf-32") else found
-    if not encoding:
-        raise LongdocError(f"{name} is not text. {_NAME_IT}")
-    if not named and not encoding.lower().startswith(("utf", "iso-2022")):
-        as_utf8 = re.sub(r"[\0-\x7f]+", "", sample.decode(errors="replace"))
-        if len(as_utf8) >= 3 * as_utf8.count("\ufffd"):  # so that one damaged byte cannot garble all the rest
-            encoding = "utf-8"
-        else:
-            shown = re.findall(r".{,15}[^\0-\x7f].{,25}|$", sample.decode(encoding, "replace"))[0]
-            logger.warning(f"{name} is not UTF-8. It was read as {encoding}, as in {shown!r}. If wrongly: {_NAME_IT}")
+    encoding = _encoding(sample, name, named)
     try:
-        yield io.TextIOWrapper(stream, "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding)
+        yield io.TextIOWrapper(stream, encoding)
     except UnicodeError as error:
         raise LongdocError(f"{name} is not valid {encoding}: it may have damaged bytes. {_NAME_IT}") from error
+
+
+def _encoding(sample: bytes, name: object, named: str | None) -> str:
+    """A byte-order mark outranks the option, so that one code page can be named for a folder of mixed files."""
+    text = sample.decode(errors="replace")
+    # Text that is mostly UTF-8 is never guessed at: one damaged byte would garble all the rest.
+    is_utf8 = len(text) - len(text.encode("ascii", "ignore")) >= 3 * text.count("\ufffd")
+    if is_utf8 and "\0" not in text and "\x1b$" not in text:  # UTF-16 and ISO-2022 can pass for it
+        return "utf-8-sig" if text.startswith("\ufeff") else named or "utf-8"
+    found = chardet.detect(sample, encoding_era=_ERAS, exclude_encodings=_RARE, prefer_superset=True)["encoding"]
+    if not (encoding := named if named and found not in ("UTF-8-SIG", "UTF-16", "UTF-32") else found):
+        raise LongdocError(f"{name} is not text. {_NAME_IT}")
+    if not named and not encoding.lower().startswith("utf") and not sample.isascii():
+        shown = re.findall(r".{,15}[^\0-\x7f].{,25}|$", sample.decode(encoding, "replace"))[0]
+        logger.warning(f"{name} is not UTF-8. It was read as {encoding}, as in {shown!r}. If that is wrong: {_NAME_IT}")
+    return encoding
 
 
 @contextmanager

@@ -146,8 +146,8 @@ def _header(top: list[list[str]], options: ReadOptions, source: object) -> tuple
 
 
 def _records(rows: Iterator[Row], options: ReadOptions, source: object) -> Iterator[Record]:
-    top = [_names(cells) for _, cells in first] if (first := list(islice(rows, _TOP_ROWS))) else []
-    if not any(map(any, top)):
+    first = list(islice(rows, _TOP_ROWS))
+    if not any(map(any, top := [_names(cells) for _, cells in first])):
         return
     header, start = _header(top, options, source)
     keys, texts, labels = list(map(column_key, header)), options.column_keys("text"), options.column_keys("label")
@@ -162,7 +162,7 @@ def _records(rows: Iterator[Row], options: ReadOptions, source: object) -> Itera
         if not any(str(cell).strip() for cell in cells) and not (len(header) == 1 and cells == [""]):
             continue  # but in a lone column, "" is a document
         if end and (len(cells) < fewest or any(_names(cells[len(header) :]))):
-            raise LongdocError(f"{place} has {len(cells)} fields, but the header has {len(header)}. {_QUOTE_IT}")
+            raise LongdocError(f"The header has {len(header)} fields, but {place} has {len(cells)}. {_QUOTE_IT}")
         rest = cells[end] if usual and len(cells) > end and cells[end].strip() not in usual else ""
         if rest.startswith(" ") and (len(rest.split()) > 2 or usual.intersection(cells[end + 1 : end + 2])):
             raise LongdocError(f"{place} has the label {rest[:60]!r}, perhaps the end of its text. {_QUOTE_IT}")

@@ -91,8 +91,8 @@ def _parts(source: str, options: ReadOptions, labelled: bool, stack: ExitStack) 
     if source.startswith("hf:"):
         return [Part(File(source.removeprefix("hf:").lstrip("/"), source, path, path), "hub")]
     if source != "-" and not (source and os.path.exists(path)):  # noqa: PTH110 - Path raises on too long a name
-        on_hub = source.count("/") == 1 and not path.suffix and not path.parent.exists()
-        raise LongdocError(f"{source or '(empty)'} was not found." + f" On Hugging Face? Write hf:{source}." * on_hub)
+        hint = f" For a Hugging Face data set, write hf:{source}." * (source.count("/") == 1 and not path.suffix)
+        raise LongdocError(f"{source or 'An empty path'} was not found.{'' if path.parent.exists() else hint}")
     with parsing(source, "a zip archive" if (is_zip := path.suffix.lower() == ".zip") else "a file or folder"):
         if source != "-" and path.is_dir():
             output = options.output.resolve() if options.output and options.output.exists() else None
@@ -138,19 +138,20 @@ def _files_in(folder: Any, archive: Path | None, prefix: str = "", above: tuple[
 def _kind_of(file: File, options: ReadOptions, may_be_table: bool) -> str:
     """The suffix of the file's format. Names such as 20417, case.2024 and cases.train tell nothing of it."""
     suffix = file.plain_name.suffix
-    is_telling = re.fullmatch(r"\.[a-z]\w{,4}", suffix) and suffix[1:] not in SPLIT_NAMES
-    if suffix in (*TABLE_READERS, ".markdown") or (is_telling and not (suffix == ".txt" and may_be_table)):
+    is_telling = re.fullmatch(r"\.([a-z]\w{,4}|markdown)", suffix) and suffix[1:] not in SPLIT_NAMES
+    if suffix in TABLE_READERS or (is_telling and not (suffix == ".txt" and may_be_table)):
         return suffix
     with suppress(Exception), file.open() as stream:  # its reader will say what is wrong
         start = re.sub(rb"\0|^\xef\xbb\xbf|^\xff\xfe|^\xfe\xff", b"", stream.read(10_000)).decode(errors="replace")
         line = re.split("[\r\n]", start := start.lstrip())[0]
-        names = [column_key(name.strip(' "')) for name in re.split("[,;\t|]", line)]
+        names = {column_key(name.strip(' "')) for name in re.split("[,;\t|]", line)}
+        roles = ("text", "label") if suffix else ("text",)  # an essay may open with the word "text"
         signs = {
             ".pdf": start.startswith("%PDF-"),
             ".fasttext": may_be_table and FASTTEXT_LABEL.search(line),
-            ".jsonl": may_be_table and re.match(r'\{\s*"(.*\}\s*\n\s*\{|.{9000})', start),
-            ".json": may_be_table and re.match(r'(\[\s*)?\{\s*"', start),
-            ".csv": may_be_table and options.column_keys("text").intersection(names) and (len(names) > 1 or not suffix),
+            ".jsonl": may_be_table and suffix != ".txt" and re.match(r'\{\s*"(.*\}\s*\n\s*\{|.{9000})', start),
+            ".json": may_be_table and suffix != ".txt" and re.match(r'(\[\s*)?\{\s*"', start),
+            ".csv": may_be_table and all(options.column_keys(role) & names for role in roles),
         }
         return next((kind for kind, is_shown in signs.items() if is_shown), ".txt")
     return ".txt"

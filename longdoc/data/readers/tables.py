@@ -47,6 +47,8 @@ def _record(place: str, value: Any, split: str | None = None) -> Record:
 
 def _read_json_lines(file: File, options: ReadOptions) -> Iterator[Record]:
     for number, line in enumerate(file.lines(options.encoding), start=1):
+        if number == 1 and line.startswith("["):  # plain JSON under this suffix
+            return (yield from _read_json(file, options))
         yield from (_record(f"{file}, line {number}", value) for value in _json_values(line, file, number))
 
 
@@ -116,7 +118,8 @@ def read_hub(source: File, options: ReadOptions) -> Iterator[Record]:
 
 def _arrow(batches: Iterable[Any], features: dict, source: object, split: str | None = None) -> Iterator[Record]:
     for number, row in enumerate((row for batch in batches for row in batch.to_pylist()), start=1):
-        yield f"{source}, row {number}", {key: _class_name(row[key], features.get(key, {})) for key in row}, split
+        names = {key: _class_name(row[key], feature) for key, feature in features.items() if key in row}
+        yield f"{source}, row {number}", row | names, split
 
 
 def _class_name(value: Any, feature: Any) -> Any:
