@@ -18,6 +18,7 @@ from pypdf.generic import DecodedStreamObject, DictionaryObject, NameObject
 from test_readers import ARABIC, CLEAN, HEADER, RECORDS, ROWS, TABLE, as_pdf, as_table, read, save  # noqa: F401
 
 from longdoc import cli
+from longdoc.commands.printing import print_result
 from longdoc.data.cleaning import cleaned
 from longdoc.data.readers import files
 from longdoc.errors import LongdocError
@@ -317,3 +318,10 @@ def test_a_model_reads_the_columns_that_it_was_trained_on(tmp_path, capsys, monk
         return json.loads(capsys.readouterr().out)["mistake_count"]
 
     assert mistakes("a.jsonl") == mistakes("plain.jsonl") == 0 < mistakes("a.jsonl", "--text", "text")
+
+
+@pytest.mark.parametrize(("as_json", "printed"), [(True, b'"\\u00e9"\n'), (False, b"\\xe9\n")])
+def test_results_are_printed_where_the_terminal_knows_only_ascii(monkeypatch, as_json, printed):
+    monkeypatch.setattr(sys, "stdout", terminal := io.TextIOWrapper(io.BytesIO(), "ascii", write_through=True))
+    print_result("é", "é", as_json)
+    assert terminal.buffer.getvalue() == printed

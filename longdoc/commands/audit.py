@@ -1,10 +1,10 @@
 """`longdoc audit`."""
 
-import json
 from argparse import Namespace
 from pathlib import Path
 
 from longdoc.commands import Verbs, add_verb, reading
+from longdoc.commands.printing import print_result
 from longdoc.process import import_from
 
 
@@ -42,4 +42,4 @@ def _audit(options: Namespace) -> None:
     corpus = load_corpus(job.dataset, train=job.scale.train, validation=job.scale.validation, test=job.scale.test)
     encoder = job.with_encoder(corpus.task.language, composer.encoders()).encoder.name
     found = audit(corpus, token_counter(encoder))
-    print(json.dumps(asdict(found), ensure_ascii=False, indent=1) if options.json else format_audit(found))
+    print_result(asdict(found), format_audit(found), options.json)

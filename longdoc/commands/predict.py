@@ -1,11 +1,11 @@
 """`longdoc predict` and `longdoc evaluate`."""
 
-import json
 from argparse import Namespace
 from collections.abc import Iterator
 from pathlib import Path
 
 from longdoc.commands import Verbs, add_verb, model, reading
+from longdoc.commands.printing import print_result
 
 
 def add(verbs: Verbs) -> None:
@@ -57,4 +57,4 @@ def _evaluate(options: Namespace) -> None:
     else:
         sum(1 for _ in kept())
     result = evaluation.evaluate(rows, seen, task, options.mistakes)
-    print(json.dumps(result, ensure_ascii=False, indent=1) if options.json else evaluation.format_evaluation(result))
+    print_result(result, evaluation.format_evaluation(result), options.json)

@@ -51,7 +51,7 @@ def documents(options: Namespace, classifier: "Classifier", *, labelled: bool) -
     """Stream the documents of `options.inputs`, read as the model's training documents were."""
     from longdoc.data.readers import ReadOptions, read_documents
 
-    named = given(options) | {"multilabel": classifier.task.multilabel}
+    named: dict[str, Any] = given(options) | {"multilabel": classifier.task.multilabel}
     remembered = {role: one for role, one in classifier.columns.items() if role not in named}
     how = ReadOptions(**named, remembered=remembered, classes=classifier.classes, output=options.output)
     return read_documents(options.inputs, how, labelled=labelled)

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 from longdoc.data.corpus import SPLITS, Document
+from longdoc.data.inputs import is_blank
 from longdoc.data.text import checked_text
 from longdoc.errors import LongdocError
 
@@ -53,7 +54,7 @@ def _usable(documents: Iterable[Document], multilabel: bool, note: Note) -> list
         labels = tuple(label for label in document.labels or () if label.strip())
         if document.problem:
             problems.append(f"{document.id} ({document.problem.rstrip('.')})")
-        elif not document.text or document.text.isspace():
+        elif is_blank(document.text):
             left_out["text"].append(document.id)
         elif document.labels is None or not (labels or multilabel):
             left_out["label"].append(document.id)

@@ -120,7 +120,7 @@ def _encoded_words(text: str) -> list[bytes]:
 def _shingles(words: list[bytes]) -> Shingles:
     hashes = np.fromiter(map(zlib.crc32, words + [b" "] * (3 - len(words))), dtype=np.uint32)
     runs = hashes[:-2] * np.uint32(0x9E3779B1) + hashes[1:-1] * np.uint32(0x85EBCA77) + hashes[2:]
-    return runs ^ (runs >> 15)
+    return runs ^ (runs >> np.uint32(15))
 
 
 def _minhash(shingles: Shingles) -> NDArray[np.uint8]:

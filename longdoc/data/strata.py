@@ -70,7 +70,7 @@ def strata(documents: Sequence[Document], units: Sequence[Unit]) -> dict[Stratum
     """
     combinations = {position: tuple(sorted(documents[position].labels or ())) for unit in units for position in unit}
     uses = Counter(combinations.values())
-    own = {
+    own: dict[tuple[str, ...], list[Stratum]] = {
         labels: [*labels, labels] if not labels or (len(labels) > 1 and count >= _COMMON) else list(labels)
         for labels, count in uses.items()
     }

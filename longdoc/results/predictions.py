@@ -14,7 +14,7 @@ from typing import TextIO
 from longdoc.errors import LongdocError
 from longdoc.results import Row
 from longdoc.results.spreadsheet import as_text
-from longdoc.storage import atomic, check_replaceable
+from longdoc.storage import atomic, check_replaceable, expanded
 
 Rows = Iterator[tuple[Row, str]]  # each row with its document's text
 
@@ -27,7 +27,7 @@ def check_output(output: Path | None, inputs: Sequence[str] = ()) -> None:
     if output is None:
         return
     own_opening = _format(output)[2]
-    sources = [Path(os.path.expanduser(source)) for source in inputs]  # noqa: PTH111 - Path raises on ~cases.csv
+    sources = list(map(expanded, inputs))
     if output.is_file() and any(source.exists() and output.samefile(source) for source in sources):
         raise LongdocError(f"{output} is an input. Choose another --output.")
     for path in (output, Path(os.path.realpath(output))):

@@ -114,7 +114,7 @@ def _split_at(sign: str, cells: Sequence[str], known: set[str]) -> tuple[int, di
     whole = {key for key in prose if all(key in one for part in key.split(sign) for one in holders[part.strip()])}
     names, found = known | whole, {}
     for cell in cells:
-        pieces, labels = cell.split(sign), []
+        pieces, labels = cell.split(sign), list[str]()
         while pieces:
             size = next((size for size in (4, 3, 2) if label_key(sign.join(pieces[:size])) in names), 1)
             labels, pieces = [*labels, sign.join(pieces[:size]).strip()], pieces[size:]

@@ -85,8 +85,8 @@ def read_workbook(file: File, options: ReadOptions) -> Iterator[Record]:
         logger.warning(f"{file}: skipped the sheets {others}, which have no text column.")
     wanted = options.column_keys()
     for title in chosen:
-        rows = ((f"{file}, sheet {title}, row {number}", cells) for number, cells in enumerate(sheets[title], start=1))
-        for place, cells, _ in _records(rows, options, f"{file}, sheet {title}"):
+        placed = ((f"{file}, sheet {title}, row {number}", cells) for number, cells in enumerate(sheets[title], 1))
+        for place, cells, _ in _records(placed, options, f"{file}, sheet {title}"):
             for name, cell in ((name, cell) for name, cell in cells.items() if column_key(name) in wanted):
                 if isinstance(cell, CellError):
                     raise LongdocError(f"{place} holds the formula error {cell.value}. Correct or clear it.")

@@ -1,7 +1,6 @@
 """From the paths that a user gives to documents: which files are tables or documents, and of what class and split."""
 
 import logging
-import os
 import re
 import shutil
 import sys
@@ -24,6 +23,7 @@ from longdoc.data.readers.options import ReadOptions, column_key
 from longdoc.data.readers.records import SPLIT_NAMES, Entry, as_string, entries, flattened, split_named
 from longdoc.data.readers.tables import FASTTEXT_LABEL, TABLE_READERS, read_hub
 from longdoc.errors import LongdocError, TooLarge
+from longdoc.storage import expanded
 
 logger = logging.getLogger(__name__)
 
@@ -87,13 +87,13 @@ def _entries(sources: Mapping[str | None, Sources | None], options: ReadOptions,
 
 
 def _parts(source: str, options: ReadOptions, labelled: bool, stack: ExitStack) -> list[Part]:
-    path = Path(os.path.expanduser(source))  # noqa: PTH111 - Path.expanduser raises on a name such as ~cases.csv
+    path = expanded(source)
     if source.startswith("hf:"):
         return [Part(File(source.removeprefix("hf:").lstrip("/"), source, path, path), "hub")]
-    if source != "-" and not (source and os.path.exists(path)):  # noqa: PTH110 - Path raises on too long a name
-        hint = f" For a Hugging Face data set, write hf:{source}." * (source.count("/") == 1 and not path.suffix)
-        raise LongdocError(f"{source or 'An empty path'} was not found.{'' if path.parent.exists() else hint}")
     with parsing(source, "a zip archive" if (is_zip := path.suffix.lower() == ".zip") else "a file or folder"):
+        if source != "-" and not (source and path.exists()):
+            hint = f" For a Hugging Face data set, write hf:{source}." * (source.count("/") == 1 and not path.suffix)
+            raise LongdocError(f"{source or 'An empty path'} was not found.{'' if path.parent.exists() else hint}")
         if source != "-" and path.is_dir():
             output = options.output.resolve() if options.output and options.output.exists() else None
             files = [file for file in _files_in(path, None) if not output or file.path.resolve() != output]
@@ -117,7 +117,7 @@ def _parts(source: str, options: ReadOptions, labelled: bool, stack: ExitStack) 
 def _read(part: Part, name: str, options: ReadOptions, labelled: bool) -> Iterator[Entry]:
     if part.kind not in _TABLES and part.kind not in TEXT_EXTRACTORS:
         raise LongdocError(f"{part.file} is of a kind that longdoc does not read. {_KINDS}")
-    kind, read = _TABLES.get(part.kind) or TEXT_EXTRACTORS[part.kind]
+    kind, read = (_TABLES | TEXT_EXTRACTORS)[part.kind]
     with parsing(part.file, kind):
         if part.kind in _TABLES:
             yield from entries(read(part.file, options), name, options, labelled)
