@@ -157,10 +157,10 @@ assert "wandb" not in sys.modules or not sys.modules["wandb"].run
 
 
 def test_it_writes_nothing_outside_the_cache_and_leaves_no_stages(on_tiny, tmp_path, monkeypatch):
+    monkeypatch.setenv("MPLCONFIGDIR", matplotlib.get_cachedir())  # importing Lightning imports matplotlib
     for name in ("HOME", "WANDB_DIR", "XDG_CACHE_HOME"):
         monkeypatch.setenv(name, str(tmp_path))
     monkeypatch.setenv("LONGDOC_CACHE", str(tmp_path / "cache"))
-    monkeypatch.setenv("MPLCONFIGDIR", matplotlib.get_cachedir())  # importing Lightning imports matplotlib
     given = pd.Series([TEXTS, LABELS, on_tiny | {"encoder.name": str(on_tiny["encoder.name"])}]).to_json(
         orient="values"
     )

@@ -181,7 +181,7 @@ class Composer:
     def encoders(self) -> dict[str, str]:
         """The model that each choice of the encoder group names."""
         files = [file for folder in reversed(self._folders) for file in sorted(folder.glob("encoder/*.yaml"))]
-        return {file.stem: (yaml.safe_load(file.read_bytes()) or {}).get("name") for file in files}
+        return {file.stem: (yaml.safe_load(file.read_bytes()) or {}).get("name", "") for file in files}
 
     def _is_for_hydra(self, override: Override) -> bool:
         key = override.key

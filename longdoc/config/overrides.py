@@ -129,6 +129,7 @@ def _checked_key(typed: str) -> str:
 
 
 def _interval(argument: str, sweep: IntervalSweep) -> Interval:
+    assert sweep.start is not None and sweep.end is not None
     interval = Interval(sweep.start, sweep.end, "log" in sweep.tags)
     if interval.low >= interval.high or (interval.log and interval.low <= 0):
         raise LongdocError(f"{argument} cannot work: give the lower end first, and on a log scale one above 0.")

@@ -30,8 +30,8 @@ def weighted(models: Sequence[Weights], weights: Sequence[float]) -> Weights:
     """The mean with one weight a model. The weights need not sum to 1."""
     if len(weights) != len(models) or min(weights) < 0 or sum(weights) <= 0:
         raise ValueError("Each model needs one weight. None may be negative, and one must be positive.")
-    shares = [weight / sum(weights) for weight in weights]
-    return merge_each(models, lambda _, stacked: torch.tensordot(stacked.new_tensor(shares), stacked, dims=1))
+    normalised = [weight / sum(weights) for weight in weights]
+    return merge_each(models, lambda _, stacked: torch.tensordot(stacked.new_tensor(normalised), stacked, dims=1))
 
 
 def fisher(models: Sequence[Weights], fishers: Sequence[Mapping[str, Tensor]], floor: float) -> Weights:

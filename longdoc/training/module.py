@@ -91,8 +91,8 @@ class DocumentModule(Network, LightningModule):
     def on_train_start(self) -> None:
         if self.train_settings.class_weights == "balanced":
             targets = targets_of(self.trainer.train_dataloader.examples)  # type: ignore[union-attr]
-            share = targets.mean(0).clip(1 / len(targets))
-            weights = (1 - share).clip(1 / len(targets)) / share if self.task.multilabel else 1 / (len(share) * share)
+            prior = targets.mean(0).clip(1 / len(targets))
+            weights = (1 - prior).clip(1 / len(targets)) / prior if self.task.multilabel else 1 / (len(prior) * prior)
             self._class_weights = torch.from_numpy(weights).float().to(self.device)
 
     def training_step(self, batch: Batch, batch_index: int) -> Tensor:

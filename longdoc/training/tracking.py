@@ -217,12 +217,12 @@ def _start(mode: str, folder: Path, **identity: Any) -> Any:
             finish_timeout=UPLOAD_SECONDS,
             finish_timeout_raises=True,
         )
-        identity |= {"id": _run_id(folder), "resume": "allow"}
+        identity = {"id": _run_id(folder), "resume": "allow"} | identity
         run = wandb.init(**identity, dir=folder, mode=mode, reinit="create_new", settings=settings)
     except Exception as error:
         if mode == "online":
             logger.warning("W&B cannot be reached, so it logs offline, into the run folder: %s", error)
-            return _start("offline", folder, **identity)
+            return _start("offline", folder, **identity | {"id": os.urandom(6).hex()})  # W&B holds on to the other id
         logger.warning("W&B did not start, so this job is not logged: %s", error)
         return None
     if mode == "online":
