@@ -7,6 +7,7 @@ import longdoc
 LAYERS = [
     "__init__ __main__ cli commands run estimator",
     "sweeps",
+    "auto",
     "methods",
     "training",
     "inference",

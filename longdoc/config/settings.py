@@ -125,7 +125,8 @@ class Job(FitSettings):
         """Settle `encoder.name=auto`. `choices` holds the model that each choice of the encoder group names."""
         name = self.encoder.name
         if name == "auto":
-            choice = self.scale.encoders.get(language) or self.scale.encoders["other"]
+            by_language = self.method.get("encoders") or self.scale.encoders
+            choice = by_language.get(language) or by_language["other"]
             name = choices.get(choice, choice)
         if name.startswith("~"):
             name = str(expanded(name))

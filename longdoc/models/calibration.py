@@ -67,7 +67,7 @@ class Calibrator(Section):
         return self.labels(self.probabilities(logits))
 
     def loss(self, logits: np.ndarray, targets: np.ndarray) -> float:
-        return _cross_entropy(self.scale * logits + self.bias, targets, self.thresholds is not None)[0]
+        return cross_entropy(self.scale * logits + self.bias, targets, self.thresholds is not None)[0]
 
 
 def blend_weights(members: Sequence[np.ndarray], targets: np.ndarray, multilabel: bool) -> np.ndarray:
@@ -80,7 +80,7 @@ def blend_weights(members: Sequence[np.ndarray], targets: np.ndarray, multilabel
     return (np.array(joint) + np.array(alone) / len(members)) / 2
 
 
-def _cross_entropy(logits: np.ndarray, targets: np.ndarray, multilabel: bool) -> tuple[float, np.ndarray]:
+def cross_entropy(logits: np.ndarray, targets: np.ndarray, multilabel: bool) -> tuple[float, np.ndarray]:
     """The mean over documents, and its gradient."""
     if multilabel:
         loss, probabilities = np.logaddexp(0, logits) - targets * logits, special.expit(logits)
@@ -101,7 +101,7 @@ def _calibrate(
     centred = logits - centre
 
     def objective(values: np.ndarray) -> tuple[float, np.ndarray]:
-        loss, gradient = _cross_entropy(centred @ values[:count] + values[count:], soft, multilabel)
+        loss, gradient = cross_entropy(centred @ values[:count] + values[count:], soft, multilabel)
         return loss, np.append(np.tensordot(gradient, centred), gradient.sum(0))
 
     bounds = [*[(lowest, _SCALES[1])] * count, *[(None, None) if with_bias else (0, 0)] * targets.shape[1]]

@@ -10,9 +10,13 @@ T = TypeVar("T")
 
 _BUILT_IN = {
     "blend": "longdoc.models.blend:Blend",
+    "cascade": "longdoc.models.cascade:Cascade",
+    "sparse": "longdoc.models.experts.sparse:SparseModel",
+    "frozen": "longdoc.models.experts.frozen:FrozenModel",
     "linear": "longdoc.models.linear:LinearModel",
     "neural": "longdoc.models.neural:NeuralModel",
     # The networks that a neural model can hold.
+    "encoder": "longdoc.models.network:Network",
     "truncation": "longdoc.methods.truncation:Truncation",
     "sentence_aggregation": "longdoc.methods.sentence_aggregation:SentenceAggregation",
     "key_sentence": "longdoc.methods.key_sentence:KeySentence",

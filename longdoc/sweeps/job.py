@@ -152,7 +152,9 @@ def _fold(job: Job, fold: Corpus, workspace: Workspace, number: int, count: int)
 def _train(job: Job, corpus: Corpus, workspace: Workspace, folder: Path) -> dict[str, Any]:
     """Write a model into `folder`, and return plain facts about it, so that its memory is free for the test."""
     data = TrainingData(corpus.task, corpus.train, corpus.validation, job.scale.max_words)
-    fitted = fit(data, job, workspace)
+    tested = () if folder == job.output and job.dataset.get("folds") else corpus.test  # the folds' models were tested
+    characters = sum(len(WORDS.first(document.text, job.scale.max_words)) for document in tested)
+    fitted = fit(data, job, replace(workspace, test_characters=characters))
     columns = {key: job.dataset[key] for key in ("text", "label", "id") if job.dataset.get(key)}
     ranks.on_first(lambda: save_model(replace(fitted.saved, columns=columns), folder / "model"))
     ranks.on_first(lambda: _save_held_out(fitted, folder / "held_out.npz"))

@@ -54,6 +54,7 @@ class Workspace:
     tracker: Tracker = field(default_factory=Tracker)
     started: float = field(default_factory=time.perf_counter)  # when the user's wait began
     fits_left: int = 1  # this one included; cross-validation has several
+    test_characters: int = 0  # that the model must still score within the user's wait
 
 
 @dataclass

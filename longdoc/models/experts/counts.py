@@ -15,6 +15,7 @@ _PIECE_SIZES = (3, 4, 5)  # characters
 _LONGEST_WORD = 30  # characters that are cut into pieces; the rest of such a word is seldom language
 _MOST_TERMS = 400_000  # of each kind: those in most documents
 _SAMPLE_WORDS = 12_000_000  # phrases and pieces are chosen from this much text, which bounds memory
+_MOST_CELLS_FOR_PIECES = 8_000_000  # distinct words of each text, summed; their pieces take ten times the memory
 _BLOCK_WORDS = 2_000_000
 
 
@@ -34,9 +35,13 @@ class WordSequences:
 
     def sample(self) -> "WordSequences":
         """Evenly spaced texts, with about _SAMPLE_WORDS words at most."""
-        if (step := -(-len(self.ids) // _SAMPLE_WORDS)) <= 1:
+        return self.take(range(0, len(self.bounds) - 1, max(-(-len(self.ids) // _SAMPLE_WORDS), 1)))
+
+    def take(self, texts: Sequence[int]) -> "WordSequences":
+        """`texts` are distinct positions, in order."""
+        if len(texts) == len(self.bounds) - 1:
             return self
-        rows = np.split(self.ids, self.bounds[1:-1])[::step]
+        rows = [self.ids[self.bounds[text] : self.bounds[text + 1]] for text in texts]
         return WordSequences(self.distinct, np.concatenate(rows), np.cumsum([0, *map(len, rows)]))
 
     @cached_property
@@ -66,6 +71,8 @@ class Vocabulary:
             found, counts = np.unique(once_in_each, return_counts=True)
             phrases.append(found[_shared(counts)])
             shorter = _positions(phrases[-1], keys)
+        if sequences.counts.nnz > _MOST_CELLS_FOR_PIECES:
+            return cls(words, phrases, [])
         numbers: dict[str, int] = defaultdict(count().__next__)
         present = np.flatnonzero(holders(sample.counts))
         cut = _piece_matrix([sample.distinct[index] for index in present], numbers.__getitem__, numbers)

@@ -1,0 +1,1 @@
+"""How each expert learns. An expert is a function from a `Problem` and a view's features to a `Learnt`."""

@@ -1,0 +1,1 @@
+"""The experts of `method=auto` as they predict. longdoc/auto trains them."""
