@@ -1,7 +1,7 @@
 defaults:
   - _self_
   - dataset: demo
-  - method: truncation
+  - method: auto
   - fusion: average
   - encoder: auto
   - scale: full

@@ -42,10 +42,10 @@ def main(arguments: Sequence[str] | None = None) -> None:
     )
     parser.add_argument("-c", "--cfg", nargs="?", const="job", choices=["job"], help="print the settings and stop")
     with as_command():
-        _run(parser.parse_intermixed_args(arguments), started)
+        launch(parser.parse_intermixed_args(arguments), started)
 
 
-def _run(options: argparse.Namespace, started: float) -> None:
+def launch(options: argparse.Namespace, started: float) -> None:
     # Imports come as they are needed, so that a mistake is refused before the seconds that torch takes to load.
     import yaml
 

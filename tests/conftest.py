@@ -41,7 +41,8 @@ def arguments(tiny_encoder, tmp_path_factory):
     def build(*overrides, rows=None):
         table = tiny.write_rows(tmp_path_factory.mktemp("data") / "table.jsonl", rows or tiny.rows())
         common = ["wandb.mode=disabled", "trainer.precision=32", "trainer.accelerator=cpu", "train.min_updates=30"]
-        return ["dataset=files", f"dataset.path={table}", f"encoder.name={tiny_encoder}", *common, *overrides]
+        data = ["dataset=files", f"dataset.path={table}"]
+        return [*data, "method=truncation", f"encoder.name={tiny_encoder}", *common, *overrides]
 
     return build
 

@@ -59,7 +59,7 @@ class Problem:
         return self.targets[:, 1:] if self.targets.shape[1] == 2 and not self.task.multilabel else self.targets
 
     def each(self, count: int, done: int = 0, total: int | None = None) -> Iterator[int]:
-        """Count equal steps, `done` of `total` being behind, and give up once their pace shows that time will run out."""
+        """Count equal steps, after `done` of `total`. Give up once their pace shows that time will run out."""
         started, total = time.perf_counter(), total or count
         for step in range(count):
             now = time.perf_counter()

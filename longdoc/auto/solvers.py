@@ -58,7 +58,7 @@ def svm(matrix: Any, members: np.ndarray, seed: int, columns: np.ndarray | None 
 
 
 def telling_rows(matrix: sparse.csr_array, train: np.ndarray, members: np.ndarray, seed: int) -> np.ndarray:
-    """Positions in `train`: a label's documents, and others in proportion, so that many labels cost little more than few.
+    """Positions in `train`: a label's documents, and others in proportion, so that a rare label costs little.
 
     Half of the others are those most like the label's documents, and half are drawn at random.
     """

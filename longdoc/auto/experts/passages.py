@@ -1,6 +1,6 @@
 """For each label, a model of the passage that shows it, learnt from the documents' labels alone.
 
-A document scores as its best passage. Learning takes turns: find each document's best passage, then fit an SVM to those.
+A document scores as its best passage. Learning alternates: find each document's best passage, and fit an SVM to those.
 """
 
 from collections.abc import Callable

@@ -27,5 +27,7 @@ def learn(problem: Problem, counts: Counts, view: str) -> Learnt:
         return fit
 
     small = matrix.shape[0] <= _MOST_FOR_KERNEL
-    expert, scores = kernel_ridge(problem, view, matrix) if small else by_label(problem, view, Features(matrix), learner)
+    expert, scores = (
+        kernel_ridge(problem, view, matrix) if small else by_label(problem, view, Features(matrix), learner)
+    )
     return Learnt(replace(expert, idf=idf), scores)

@@ -20,4 +20,6 @@ def _parse(source: Path) -> Iterator[Document]:
     for path, content in members(source, lambda path: path.parent.name in _CLASSES):
         if name := _NAME.fullmatch(path.name):
             label = _CLASSES[path.parent.name]
-            yield Document(f"{path.parent.name}/{path.stem}", utf8_or("cp1252", content), (label,))
+            yield Document(
+                f"{path.parent.name}/{path.stem}", utf8_or("cp1252", content), (label,), fold=int(name["fold"])
+            )
