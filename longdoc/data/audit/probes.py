@@ -1,10 +1,11 @@
 """Linear probes: how well one aspect of a document predicts its label. They never see the test split."""
 
+import sys
 import warnings
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -56,11 +57,13 @@ def run_probes(corpus: Corpus) -> Probes:
     validation = subset(corpus.validation, _MOST_VALIDATION, seed=0)
     probe = partial(_probe, train, validation, classes, corpus.task.multilabel)
 
-    signal = [probe(name, partial(_window, place=place)) for name, place in (("start", 0), ("middle", 0.5), ("end", 1))]
-    signal.append(probe("whole text", WORDS.split))
-    edges = np.quantile([WORDS.count(document.text) for document in train], np.linspace(0, 1, _LENGTH_BINS + 1)[1:-1])
+    words = cache(lambda text: list(map(sys.intern, WORDS.split(text))))  # five probes read them
+    places = {"start": 0, "middle": 0.5, "end": 1}
+    signal = [probe(name, partial(_window, words=words, place=place)) for name, place in places.items()]
+    signal.append(probe("whole text", words))
+    edges = np.quantile([len(words(document.text)) for document in train], np.linspace(0, 1, _LENGTH_BINS + 1)[1:-1])
     shortcuts = [
-        probe("length", partial(_length_band, edges=np.unique(edges.round().astype(int))), with_cues=True),
+        probe("length", partial(_length_band, words=words, edges=np.unique(edges.round().astype(int))), with_cues=True),
         probe("first token", partial(_opening, tokens=1), with_cues=True),
         probe("first 5 tokens", partial(_opening, tokens=5), with_cues=True),
     ]
@@ -76,12 +79,12 @@ def macro_f1(truth: Marks, predicted: Marks) -> float:
     return float(np.mean(2 * hits[marked > 0] / marked[marked > 0])) if marked.any() else 0.0
 
 
-def _window(text: str, place: float) -> list[str]:
+def _window(text: str, words: Features, place: float) -> list[str]:
     """A third of the text at most, so that the windows of a short document do not overlap."""
-    words = WORDS.split(text)
-    size = min(WINDOW_WORDS, max(len(words) // 3, 1))
-    start = round(place * (len(words) - size))
-    return words[start : start + size]
+    found = words(text)
+    size = min(WINDOW_WORDS, max(len(found) // 3, 1))
+    start = round(place * (len(found) - size))
+    return found[start : start + size]
 
 
 def _opening(text: str, tokens: int) -> list[str]:
@@ -90,8 +93,8 @@ def _opening(text: str, tokens: int) -> list[str]:
     return [" ".join(found[: last + 1]) for last in range(len(found))] + [f"… {token}" for token in found[1:]]
 
 
-def _length_band(text: str, edges: NDArray[np.integer]) -> list[str]:
-    band = int(np.searchsorted(edges, WORDS.count(text)))
+def _length_band(text: str, words: Features, edges: NDArray[np.integer]) -> list[str]:
+    band = int(np.searchsorted(edges, len(words(text))))
     if band == len(edges):
         return [f"over {edges[-1]:,} words"]
     return [f"{edges[band - 1] + 1 if band else 1:,} to {edges[band]:,} words"]

@@ -112,7 +112,7 @@ def _glyphs(page: Any, word: regex.Match) -> list[tuple[float, str]]:
     return sorted(glyphs, key=lambda glyph: -glyph[0])
 
 
-TEXT_EXTRACTORS = {
+TEXT_EXTRACTORS: dict[str, Any] = {
     **dict.fromkeys((".txt", ".text", ".md", ".markdown"), ("text", _plain_text)),
     **dict.fromkeys((".html", ".htm", ".xhtml"), ("HTML", lambda *read: _without_markup(_plain_text(*read)))),
     ".pdf": ("a PDF", _pdf_text),
