@@ -19,12 +19,15 @@ from longdoc.methods.key_sentence import KeySentence
 from longdoc.methods.merge_rules import RULES
 from longdoc.training.stages import StageRunner
 
+# What a random encoder learns from 70 documents depends on the split, and a benchmark's split never changes.
+FIXED_SPLITS = "dataset.benchmark=true"
+
 
 @pytest.mark.parametrize("kind", ["binary", "multiclass", "multilabel"])
 @pytest.mark.parametrize("method", tiny.METHODS)
 def test_each_method_learns_and_reloads_to_the_same_scores(train, method, kind):
     table = list(tiny.rows(kind, count=100))
-    folder = train(f"method={method}", "train.min_updates=80", rows=table)
+    folder = train(f"method={method}", "train.min_updates=80", FIXED_SPLITS, rows=table)
     result, rows = tiny.result_of(folder), tiny.read_rows(folder / "predictions.jsonl")
     assert result["test"]["macro_f1"] > 0.8
 
@@ -78,7 +81,7 @@ def test_a_clue_past_token_600_is_found_by_all_but_truncation(train, method):
     ],
 )
 def test_variants_learn(train, overrides):
-    assert tiny.result_of(train(*overrides.split(), "train.min_updates=50"))["test"]["macro_f1"] > 0.6
+    assert tiny.result_of(train(*overrides.split(), "train.min_updates=50", FIXED_SPLITS))["test"]["macro_f1"] > 0.6
 
 
 @pytest.mark.parametrize("family", ["roberta", "distilbert", "modernbert", "longformer", "mpnet", "albert"])
