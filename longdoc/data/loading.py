@@ -14,6 +14,7 @@ from longdoc.data.corpus import SPLITS, Corpus, Document, Task
 from longdoc.data.language import detect_language
 from longdoc.data.splits import carve_validation, fold_numbers, split_documents, subset
 from longdoc.errors import LongdocError, invalid_settings
+from longdoc.process import seldom_collecting
 
 Limits = Mapping[str, int | None]  # the most documents of each split
 
@@ -68,7 +69,8 @@ def load_corpus(
     settings = DatasetSettings.of(dataset)
     notes: list[str] = []
     try:
-        documents = list(_call_loader(settings, notes.append))
+        with seldom_collecting():  # every row is kept, so searching them for garbage is time lost
+            documents = list(_call_loader(settings, notes.append))
     except ValidationError as error:
         raise invalid_settings(error, "dataset") from None
 
