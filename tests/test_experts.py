@@ -169,7 +169,7 @@ def test_a_dearer_tier_is_asked_only_about_unsure_documents_and_loses_little_by_
 def test_folds_keep_groups_and_near_copies_together_and_follow_dates():
     task, bodies = (
         Task(("a", "b")),
-        [text + " " + " ".join(map(str, range(n, n + 40))) for n, text in enumerate(texts(60))],
+        [text + " " + " ".join(map(str, range(40 * n, 40 * n + 40))) for n, text in enumerate(texts(60))],
     )
     grouped = [Document(str(n), bodies[n], ("ab"[n % 2],), group=str(n // 3)) for n in range(60)]
     copies = [Document(f"copy{n}", bodies[n] + " again", ("a",)) for n in range(60)]

@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from longdoc.auto.experts import vectors as vector_experts
+from longdoc.auto.problem import Learnt
 from longdoc.auto.search import WORTHWHILE, Search, weighted
 from longdoc.auto.stack import Tier
 from longdoc.auto.vector_store import VectorStore, frozen_encoder
@@ -56,7 +57,8 @@ def add_frozen(search: Search) -> float:
             plan.record(question, None)
             break
         most, fitted_from, centre = count, time.perf_counter(), found.mean(0)
-        vectors, bounds, learnt = unit_rows(found - centre), np.cumsum([0, *(len(own[:most]) for own in spans)]), {}
+        vectors, bounds = unit_rows(found - centre), np.cumsum([0, *(len(own[:most]) for own in spans)])
+        learnt: dict[str, Learnt] = {}
         for view in VIEWS if most > 1 else ["first"]:
             work = partial(vector_experts.learn, view=view, features=VIEWS[view](vectors, bounds))
             if expert := search.learn(f"{_NAMES[view]} of {most}", work, required=not learnt):

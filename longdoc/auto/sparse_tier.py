@@ -46,9 +46,9 @@ def add_sparse(search: Search) -> None:
     blending = _BLENDING_SECONDS * min(search.stack.truth.size, 400_000)
     search.plan.keep_back(blending + 3 * search.test_share * (time.perf_counter() - started))
 
-    learnt = {}
+    learnt: dict[str, Learnt] = {}
     for name, learn in progress(EXPERTS.items(), "Sparse experts"):
-        if expert := search.learn(name, partial(learn, counts=counts), required=not learnt):  # type: ignore[call-arg]
+        if expert := search.learn(name, partial(learn, counts=counts), required=not learnt):
             learnt[name] = expert
     tried = search.stack.with_tier(Tier({name: one.scores for name, one in learnt.items()}, _EXPECTED))
     search.plan.keep_back(-blending)

@@ -45,7 +45,7 @@ class Cascade(Model):
         """The first model reads all of a document, so the second adds nothing to what was read."""
         logits, read = self.first.score(texts)
         if len(unsure := np.flatnonzero(self.gate.unsure(logits, self.task.multilabel))):
-            second = self.second.score([texts[row] for row in unsure]).logits
+            second = self.second.score([texts[row] for row in unsure.tolist()]).logits
             logits[unsure] = self.gate.combine(logits[unsure], second)
         return Scores(logits, read)
 

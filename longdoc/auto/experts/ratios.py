@@ -36,7 +36,7 @@ def learn(problem: Problem, counts: Counts) -> Learnt:
 
 def learn_any_label(problem: Problem, counts: Counts) -> Learnt | None:
     """Whether a document has a label at all. All labelled documents teach this, so rare labels gain most from it."""
-    labelled, classes = problem.targets.any(1, keepdims=True), problem.targets.shape[1]
+    labelled, classes = problem.targets.max(1, keepdims=True), problem.targets.shape[1]
     if not _FEWEST <= labelled.sum() <= len(labelled) - _FEWEST or classes > 200:  # each class holds all the weights
         return None
     expert, scores = learn(replace(problem, task=Task(("any",), multilabel=True), targets=labelled), counts)

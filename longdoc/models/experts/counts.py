@@ -12,6 +12,7 @@ from scipy import sparse
 
 LONGEST_PHRASE = 3  # words
 _PIECE_SIZES = (3, 4, 5)  # characters
+_MIXER = np.uint64(0x9E3779B97F4A7C15)
 _LONGEST_WORD = 30  # characters that are cut into pieces; the rest of such a word is seldom language
 _MOST_TERMS = 400_000  # of each kind: those in most documents
 _SAMPLE_WORDS = 12_000_000  # phrases and pieces are chosen from this much text, which bounds memory
@@ -56,7 +57,7 @@ class Vocabulary:
 
     words: list[str]
     phrases: list[np.ndarray]  # sorted keys of pairs, then of triples: see `_phrase_keys`
-    pieces: list[str]  # character n-grams within words
+    pieces: np.ndarray  # sorted hashes of character n-grams within words
 
     @classmethod
     def learn(cls, sequences: WordSequences) -> Self:
@@ -71,13 +72,13 @@ class Vocabulary:
             found, counts = np.unique(once_in_each, return_counts=True)
             phrases.append(found[_shared(counts)])
             shorter = _positions(phrases[-1], keys)
-        if sequences.counts.nnz > _MOST_CELLS_FOR_PIECES:
-            return cls(words, phrases, [])
-        numbers: dict[str, int] = defaultdict(count().__next__)
-        present = np.flatnonzero(holders(sample.counts))
-        cut = _piece_matrix([sample.distinct[index] for index in present], numbers.__getitem__, numbers)
-        pieces = list(numbers)
-        return cls(words, phrases, [pieces[index] for index in _shared(holders(sample.counts[:, present] @ cut))])
+        pieces = np.zeros(0, dtype=np.int64)
+        if sequences.counts.nnz <= _MOST_CELLS_FOR_PIECES:
+            keys, bounds = _piece_keys(sample.distinct)
+            pieces, columns = np.unique(keys, return_inverse=True)
+            cut = count_spans(columns, bounds[:-1], bounds[1:], len(pieces))
+            pieces = pieces[_shared(holders(sample.counts @ cut))]
+        return cls(words, phrases, pieces)
 
     @cached_property
     def sizes(self) -> list[int]:
@@ -87,10 +88,6 @@ class Vocabulary:
     @cached_property
     def word_numbers(self) -> dict[str, int]:
         return {word: number for number, word in enumerate(self.words)}
-
-    @cached_property
-    def piece_numbers(self) -> dict[str, int]:
-        return {piece: number for number, piece in enumerate(self.pieces)}
 
 
 class Counts:
@@ -134,15 +131,12 @@ class Counts:
         return sparse.hstack([self._count(starts, ends, length) for length in range(1, longest + 1)], format="csr")
 
     @cached_property
-    def pieces_of_words(self) -> sparse.csr_array:
-        """[distinct words, pieces]. Words that the vocabulary lacks have pieces too."""
-        numbers = self.vocabulary.piece_numbers
-        return _piece_matrix(self.sequences.distinct, lambda piece: numbers.get(piece, -1), numbers)
-
-    @cached_property
     def pieces(self) -> sparse.csr_array:
-        """[texts, pieces]"""
-        return self.sequences.counts @ self.pieces_of_words
+        """[texts, pieces]. Each distinct word is cut up once, and words that the vocabulary lacks have pieces too."""
+        known, (keys, bounds) = self.vocabulary.pieces, _piece_keys(self.sequences.distinct)
+        of_words = count_spans(_positions(known, keys), bounds[:-1], bounds[1:], len(known))
+        # Views share these indices, so they must be sorted before any library sorts them in place.
+        return (of_words.T.tocsr() @ self.sequences.counts.T.tocsr()).T.tocsr()
 
     def _count(self, starts: np.ndarray, ends: np.ndarray, length: int) -> sparse.csr_array:
         return count_spans(self.term_at(length), starts, ends, self.vocabulary.sizes[length - 1])
@@ -208,9 +202,17 @@ def _positions(known: np.ndarray, keys: np.ndarray) -> np.ndarray:
     return positions
 
 
-def _piece_matrix(words: Sequence[str], number: Callable[[str], int], numbers: dict[str, int]) -> sparse.csr_array:
-    padded = (f" {word[:_LONGEST_WORD]} " for word in words)
-    rows = [[number(word[at : at + n]) for n in _PIECE_SIZES for at in range(len(word) - n + 1)] for word in padded]
-    bounds = np.cumsum([0, *map(len, rows)])
-    columns = np.fromiter((column for row in rows for column in row), np.int32, bounds[-1])
-    return count_spans(columns, bounds[:-1], bounds[1:], len(numbers))
+def _piece_keys(words: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
+    """A 63-bit hash of each character n-gram of each word between spaces, and each word's bounds among them."""
+    padded = [f" {word[:_LONGEST_WORD]} " for word in words]
+    codes = np.frombuffer("".join(padded).encode("utf-32-le", "surrogatepass"), dtype="<u4").astype(np.uint64)
+    lengths = np.array(list(map(len, padded)), dtype=int)
+    room = np.repeat(lengths.cumsum(), lengths) - np.arange(len(codes))  # from each character to the end of its word
+    hashes, by_size = np.zeros_like(codes), []
+    for size in range(1, _PIECE_SIZES[-1] + 1):
+        hashes = (hashes + np.roll(codes, 1 - size) + np.uint64(1)) * _MIXER
+        hashes ^= hashes >> np.uint64(32)
+        if size in _PIECE_SIZES:
+            by_size.append((hashes >> np.uint64(1)).astype(np.int64))
+    keys = np.stack(by_size, axis=1)[room[:, None] >= _PIECE_SIZES]
+    return keys, np.cumsum([0, *(lengths[:, None] + 1 - _PIECE_SIZES).clip(0).sum(1)])

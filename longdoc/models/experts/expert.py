@@ -2,12 +2,15 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
 
 from longdoc.models.base import State
+
+_MOST_DENSE = 12_000_000  # weights
 
 
 class Features(NamedTuple):
@@ -22,8 +25,13 @@ class Expert:
     bias: np.ndarray
     idf: np.ndarray | None = None  # with it, each row is weighted and then scaled to length 1
 
+    @cached_property
+    def _operand(self) -> Any:
+        """A dense product is several times quicker, where it fits in memory."""
+        return self.weight.toarray() if np.prod(self.weight.shape) <= _MOST_DENSE else self.weight
+
     def row_scores(self, features: Features) -> np.ndarray:
-        scores = (features.matrix if self.idf is None else tf_idf(features.matrix, self.idf)) @ self.weight
+        scores = (features.matrix if self.idf is None else tf_idf(features.matrix, self.idf)) @ self._operand
         return (scores.toarray() if sparse.issparse(scores) else scores) + self.bias
 
     def scores(self, features: Features) -> np.ndarray:
@@ -53,12 +61,13 @@ def unit_rows(matrix: Any) -> Any:
     """Each row scaled to length 1. A row of zeros stays."""
     if not sparse.issparse(matrix):
         return matrix / np.linalg.norm(matrix, axis=1, keepdims=True).clip(1e-12)
-    lengths = np.sqrt(with_values(matrix, np.square(matrix.data)).sum(1)).clip(1e-12)
+    squares = with_values(matrix, np.square(matrix.data)) @ np.ones(matrix.shape[1], dtype=matrix.dtype)
+    lengths = np.sqrt(squares).clip(1e-12)
     return with_values(matrix, matrix.data / np.repeat(lengths, np.diff(matrix.indptr)))
 
 
 def state_of(experts: Mapping[str, Expert]) -> State:
-    arrays = {}
+    arrays: dict[str, np.ndarray] = {}
     for name, expert in experts.items():
         weight = expert.weight.tocsc()  # by class, which needs no entry for each feature
         own = {"values": weight.data, "features": weight.indices, "bounds": weight.indptr, "bias": expert.bias}

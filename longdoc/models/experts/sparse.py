@@ -81,14 +81,16 @@ class SparseModel(Model):
 
     def state(self) -> State:
         state, vocabulary = state_of(self.experts), self.vocabulary
-        terms = json.dumps({"words": vocabulary.words, "pieces": vocabulary.pieces}, ensure_ascii=False)
+        files = {"terms.json": json.dumps({"words": vocabulary.words}, ensure_ascii=False)}
         phrases = {f"phrases.{length}": keys for length, keys in enumerate(vocabulary.phrases, 2)}
         settings = state.settings | {"words": self.rules.model_dump(mode="json")}
-        return replace(state, settings=settings, files={"terms.json": terms}, arrays=state.arrays | phrases)
+        return replace(
+            state, settings=settings, files=files, arrays=state.arrays | phrases | {"pieces": vocabulary.pieces}
+        )
 
     @classmethod
     def restore(cls, task: Task, state: State) -> Self:
         terms = json.loads(state.files["terms.json"])
         phrases = [state.arrays[f"phrases.{length}"] for length in range(2, LONGEST_PHRASE + 1)]
-        vocabulary = Vocabulary(terms["words"], phrases, terms["pieces"])
+        vocabulary = Vocabulary(terms["words"], phrases, state.arrays["pieces"])
         return cls(task, WordRules(**state.settings["words"]), vocabulary, experts_in(state))
