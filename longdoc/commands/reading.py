@@ -34,6 +34,14 @@ def add_options(parser: ArgumentParser, *, training: bool = False) -> None:
         group.add_argument("--date", metavar="COLUMN", help="the newest documents are held out")
 
 
+def add_inputs(parser: ArgumentParser) -> None:
+    """The positional argument `inputs`, and the options for reading them."""
+    parser.add_argument(
+        "inputs", nargs="+", metavar="input", help="a table, a document, a folder, or - for standard input"
+    )
+    add_options(parser)
+
+
 def _columns(typed: str) -> list[str]:
     """One name, or a list as `run` takes it: [title,body]."""
     is_list = typed.startswith("[") and typed.endswith("]")
