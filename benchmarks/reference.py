@@ -14,6 +14,7 @@ BENCHMARKS = Path(__file__).parent
 REFERENCE = Path("multirun/reference")
 DATASETS = ("newsgroups", "ecthr", "ecthr_articles", "arabic_news")
 SMALL = "scale=small train.epochs=3"  # 3 is the default here too; saying so lets the studies share their runs
+SPARSE = "method.tier=sparse method.name=auto_sparse"
 POSTS = "scale=small scale.train=400 scale.validation=100 scale.test=500 scale.max_words=80 train.epochs=2"
 OPENINGS = "scale=small scale.train=400 scale.validation=200 scale.test=200 scale.max_words=60 train.epochs=2"
 
@@ -26,8 +27,14 @@ STUDIES = {
     "rates": (f"experiment=compare seed=1 train.lr=5e-5,1e-4,2e-4 {OPENINGS}", ["newsgroups"], "rates"),
     "trainer": (f"method=hf_trainer {SMALL}", DATASETS, None),
     "characters": (f"experiment=characters {POSTS}", ["newsgroups"], "characters"),
-    "dropout": (f"encoder.attention_dropout=0.0,0.1 seed=1,2,3 {POSTS}", ["newsgroups"], "dropout"),
+    "dropout": (f"method=truncation encoder.attention_dropout=0.0,0.1 seed=1,2,3 {POSTS}", ["newsgroups"], "dropout"),
     "linear": ("method=linear", DATASETS, "linear"),
+    "sparse": (f"scale=small {SPARSE}", DATASETS, "auto"),
+    "frozen": ("scale=small method.tier=frozen method.name=auto_frozen method.time_limit=4m", DATASETS, "auto"),
+    "auto": ("scale=small", DATASETS, "auto"),
+    "sparse_full": (SPARSE, (*DATASETS, "codiesp"), "auto"),
+    "cuad": (f"{SPARSE} dataset.folds=5 method.time_limit=1h", ["cuad"], "auto"),
+    "movie_reviews": (f"{SPARSE} dataset.folds=10 method.time_limit=1h", ["movie_reviews"], "auto"),
 }
 
 

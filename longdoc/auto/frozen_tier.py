@@ -16,7 +16,7 @@ from longdoc.models.experts.frozen import VIEWS, FrozenModel, all_chunks
 from longdoc.results import duration
 
 _NAMES = {"mean": "mean chunk", "first": "first chunk", "last": "last chunk", "chunks": "best chunk"}
-_EXPECTED = {"earlier": 0.9}
+_EXPECTED, _TRUST = {"earlier": 0.8, "mean chunk": 0.08, "first chunk": 0.05, "best chunk": 0.1}, 30.0
 _FIRST_ROUND, _GROWTH = 2, 3  # chunks of each document
 _ENOUGH_TO_JUDGE = 6  # chunks; with fewer, more are read whatever the gain so far
 _SLACK = 1.1
@@ -63,7 +63,7 @@ def add_frozen(search: Search) -> float:
             work = partial(vector_experts.learn, view=view, features=VIEWS[view](vectors, bounds))
             if expert := search.learn(f"{_NAMES[view]} of {most}", work, required=not learnt):
                 learnt[_NAMES[view]] = expert
-        tried = search.stack.with_tier(Tier({name: one.scores for name, one in learnt.items()}, _EXPECTED))
+        tried = search.stack.with_tier(Tier({name: one.scores for name, one in learnt.items()}, _EXPECTED, _TRUST))
         fitting, gain = 2 * (time.perf_counter() - fitted_from), search.gain(tried)
         experts, shares = weighted(learnt, tried.final)
         helped = best is None or gain > max(best[0], 0) + WORTHWHILE / 2

@@ -31,7 +31,9 @@ EXPERTS: dict[str, Callable[[Problem, Counts], Learnt | None]] = {
     "passages": passages.learn,
     "word ratios": ratios.learn,
 }
-_EXPECTED = {"words": 0.3, "characters": 0.5, "word ratios": 0.4}  # these decide where there are few documents
+# Their usual weights, which decide where there are few documents.
+_EXPECTED = {"words": 0.25, "characters": 0.45, "word ratios": 0.5, "phrases": 0.25, "passages": 0.15, "opening": 0.1}
+_TRUST = 8.0
 _BLENDING_SECONDS = 6e-5  # for each held-out score, up to the blend's sample
 
 
@@ -50,7 +52,7 @@ def add_sparse(search: Search) -> None:
     for name, learn in progress(EXPERTS.items(), "Sparse experts"):
         if expert := search.learn(name, partial(learn, counts=counts), required=not learnt):
             learnt[name] = expert
-    tried = search.stack.with_tier(Tier({name: one.scores for name, one in learnt.items()}, _EXPECTED))
+    tried = search.stack.with_tier(Tier({name: one.scores for name, one in learnt.items()}, _EXPECTED, _TRUST))
     search.plan.keep_back(-blending)
 
     experts, shares = weighted(learnt, tried.final)

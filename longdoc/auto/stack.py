@@ -107,11 +107,11 @@ class Stack:
         return Step(own, gate, logits, self._calibrator(logits[sample], self.truth[sample]), (clarity < margin).mean())
 
     def _margin(self, clarity: np.ndarray, earlier: Step, logits: np.ndarray, rows: np.ndarray) -> float:
-        """The smallest at which the documents that go no further lose next to nothing."""
+        """The smallest at which the documents that go no further lose next to nothing. A quarter always go on."""
         before, after = (earlier.calibrator.predict(one[rows]) for one in (earlier.logits, logits))
         truth, changed = self.truth[rows], (before != after).any(1)
         wanted = macro_f1(truth, after, self.task) - _COST
-        for margin in np.quantile(clarity, np.arange(2, 20) / 20):
+        for margin in np.quantile(clarity, np.arange(5, 20) / 20):
             sure = clarity >= margin
             mixed = np.where(sure[:, None], before, after)
             if (changed & sure).mean() <= _CHANGED_SHARE and macro_f1(truth, mixed, self.task) >= wanted:
