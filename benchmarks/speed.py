@@ -6,6 +6,7 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
+import auto
 import interfaces
 import parts
 import peers
@@ -17,6 +18,7 @@ CELLS = {
     **{name: partial(peers.race, setting) for name, setting in peers.SETTINGS.items()},
     **{name: partial(interfaces.from_cold, setting) for name, setting in interfaces.SETTINGS.items()},
     **parts.CELLS,
+    **auto.CELLS,
 }
 
 
