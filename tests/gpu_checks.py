@@ -43,6 +43,20 @@ def test_a_method_trains_saves_and_predicts(train, calls, method, card, precisio
     np.testing.assert_allclose(tiny.probabilities(on_gpu), tiny.probabilities(on_cpu), atol=0.1)
 
 
+@pytest.mark.parametrize("card", ["a100", "t4"])
+def test_auto_runs_its_encoders_on_the_gpu(train, calls, card, monkeypatch):
+    pretend_gpu.use_card(card)
+    for tier in ("frozen_tier", "fine_tuned_tier"):
+        monkeypatch.setattr(f"longdoc.auto.{tier}.WORTHWHILE", -1)
+    rows = [row | {"label": "tax"} if n % 7 == 0 else row for n, row in enumerate(tiny.rows(count=260))]
+    folder = train(
+        "method=auto", "trainer.accelerator=auto", "trainer.precision=auto", "train.batch_size=100", rows=rows
+    )
+    result = tiny.result_of(folder)
+    assert [tier["kept"] for tier in result["details"]["tiers"]] == [True] * 3 and calls["backward"]
+    assert result["hardware"]["device"] == f"pretend {card}" and result["test"]["macro_f1"] > 0.6
+
+
 @pytest.mark.parametrize("family", ["bert", "modernbert", "longformer", "mpnet"])
 def test_attention_without_flash_matches_transformers(family):
     model = sharp_model(family)

@@ -228,3 +228,43 @@ def test_the_demo_is_seeded_and_only_its_clues_tell_the_classes_apart():
         late.append(len(document.text[:start].split()) > 430)  # about 512 word pieces
     assert len({frozenset(words) for words in filler.values()}) == 1
     assert 0.3 < sum(late) / len(late) < 0.5
+
+
+def test_cuad_joins_its_table_to_files_whose_names_differ(data):
+    names = [f"ACME_{n:02}-Supply Agreement of two parties" for n in range(12)]
+    header = "Filename,Parties,Parties-Answer,Most Favored Nation,Most Favored Nation-Answer,Insurance,Insurance-Answer"
+    answers = ["Yes", "No"]
+    rows = [f"{name.upper()}.PDF,[],Yes,[],{answers[n % 2]},[],{answers[n % 3 > 0]}" for n, name in enumerate(names)]
+    write(data / "CUAD_v1/master_clauses.csv", "\n".join([header, *rows]))
+    for n, name in enumerate(names):
+        write(data / "CUAD_v1/full_contract_txt" / f"{name[:-5] if n == 3 else name}.txt", f"Contract {n}")
+    labels = {document.text: document.labels for document in by_id(load("cuad")).values()}
+    assert [labels[f"Contract {n}"] for n in range(4)] == [
+        ("Most Favored Nation", "Insurance"),
+        (),
+        ("Most Favored Nation",),
+        ("Insurance",),
+    ]
+
+
+def test_codiesp_takes_the_categories_that_most_training_cases_have(data):
+    codes = {"train": ["r52 i10.1 i10.2", "i10 r52.9", "r52 k65"], "dev": ["k65 i10"], "test": ["k65", "k65.1 r52"]}
+    for split, cases in codes.items():
+        folder = data / "final_dataset_v4_to_publish" / split
+        lines = [f"{split}{n}\t{code}" for n, case in enumerate(cases) for code in case.split()]
+        write(folder / f"{split}D.tsv", "\n".join(lines))
+        for n in range(len(cases)):
+            write(folder / "text_files" / f"{split}{n}.txt", f"Varón {split} {n}")
+    corpus = load("codiesp", top_categories=2)
+    assert corpus.task.classes == ("I10", "R52") and len(corpus.validation) == 1
+    assert [(document.id, document.labels) for document in corpus.test] == [("test0", ()), ("test1", ("R52",))]
+
+
+def test_movie_reviews_keep_their_published_folds(data):
+    for folder in ("pos", "neg"):
+        for n in range(0, 1000, 50):
+            write(data / "review_polarity/txt_sentoken" / folder / f"cv{n:03}_77.txt", f"{folder} review {n}")
+    documents = by_id(load("movie_reviews"))
+    folded = {document.id: document.fold for document in load("movie_reviews", folds=10).test}
+    assert documents["neg/cv350_77"].labels == ("negative",) and len(folded) == 40
+    assert all(fold == int(name[6]) for name, fold in folded.items())

@@ -62,6 +62,7 @@ def add_fine_tuned(search: Search, encoder: str, label: str, pace: float | None)
             least = sum(seconds(method, *inputs[-1], _EPOCHS - 1))
             search.say(f"{title}: no time. It would take about {duration(least)} more.")
             return
+        search.announce(f"{method}, fine-tuned for {choice['epochs']} epochs")
         started, trained = time.perf_counter(), _train(search, method, choice, encoder, held)
         scored, scores = held[problem.held_out], np.zeros(search.stack.truth.shape, dtype=np.float32)
         scores[scored] = trained.logits

@@ -26,6 +26,7 @@ def add_frozen(search: Search) -> float:
     """Returns the encoder's measured seconds for a character."""
     started, training, plan = time.perf_counter(), search.training, search.plan
     texts, title = training.data.texts, f"Frozen encoder {training.settings.encoder.label}"
+    search.announce(f"the frozen encoder {training.settings.encoder.label}")
     encoder = frozen_encoder(training.settings.encoder.name, search.problem.task, training)
     spans = [all_chunks(text, encoder) for text in texts]
 

@@ -85,8 +85,10 @@ class Search:
             self.model, self.stack = model, tried
 
     def say(self, sentence: str) -> None:
-        logger.info("%s", sentence)
         self.summary.append(sentence)
+
+    def announce(self, step: str) -> None:
+        logger.info("The best model so far scores %.1f macro F1. Trying %s.", 100 * self.stack.macro_f1, step)
 
 
 def weighted(learnt: dict[str, Learnt], step: Step) -> tuple[dict[str, Expert], dict[str, float]]:
