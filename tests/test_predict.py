@@ -36,7 +36,7 @@ def test_a_copied_model_predicts_with_no_network_and_writes_no_cache(model, tmp_
     longdoc("predict", tmp_path / "copy", *inputs, "--output", tmp_path / "labels.jsonl")
     rows = tiny.read_rows(tmp_path / "labels.jsonl")
     assert [row["id"] for row in rows] == [*(row["id"] for row in table), "قضية (1).txt"]
-    assert list(rows[0]) == ["id", "prediction", "probabilities", "words", "read"]
+    assert list(rows[0]) == ["id", "prediction", "probabilities", "words", "read", "unfamiliar"]
     assert tiny.probabilities(rows).sum(1) == pytest.approx(1)
     assert not (tmp_path / "cache").exists()
 

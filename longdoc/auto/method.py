@@ -82,9 +82,8 @@ class Auto(Method):
         estimate = macro_f1_interval(stack.truth, stack.held_out[1], problem.task)
         details = {"tiers": search.tiers, "plan": plan.decisions}
         final = stack.final
-        return Trained(
-            search.model, final.logits, problem.held_out, final.calibrator, estimate, details, search.summary
-        )
+        reported = estimate, details, search.summary
+        return Trained(search.model, final.logits, problem.held_out, final.calibrator, *reported, stack.held_out)
 
 
 def _add_encoders(search: Search, settings: AutoSettings) -> None:

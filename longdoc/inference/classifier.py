@@ -1,5 +1,6 @@
 """A saved model at work. Runs score their test documents through this too, so the two cannot differ."""
 
+import logging
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -13,11 +14,14 @@ from longdoc.data.inputs import is_blank, text_of, texts_in
 from longdoc.data.text import Span
 from longdoc.data.words import WORDS
 from longdoc.errors import LongdocError
+from longdoc.inference.acceptance import Acceptance, confidence
 from longdoc.inference.evidence import Passages
 from longdoc.inference.model_folder import SavedModel, load_model
 from longdoc.process import seldom_collecting
 from longdoc.results import Row
 from longdoc.storage import expanded
+
+logger = logging.getLogger(__name__)
 
 _BATCH_CHARACTERS = 1_000_000
 _PRECISIONS = ("32", "bf16", "16", "int8")
@@ -28,6 +32,7 @@ class Classifier:
     def __init__(self, saved: SavedModel) -> None:
         self.saved, self.task, self.columns = saved, saved.model.task, saved.columns
         self.classes = self.task.classes
+        self._acceptances: dict[float, Acceptance] = {}
 
     @classmethod
     def load(
@@ -54,52 +59,81 @@ class Classifier:
             if not saved.model.task.multilabel or not 0 < threshold < 1:
                 raise LongdocError("A threshold is a number between 0 and 1, and is for multi-label models.")
             thresholds = [threshold] * len(saved.model.task.classes)
-            saved = replace(saved, calibrator=saved.calibrator.model_copy(update={"thresholds": thresholds}))
+            calibrator = saved.calibrator.model_copy(update={"thresholds": thresholds})
+            saved = replace(saved, calibrator=calibrator, track_record=None)  # that was of other decisions
         return cls(saved)
 
-    def predict(self, texts: Iterable[str], evidence: int = 0, batch_size: int = 64) -> list[Row]:
-        """One row for each text of a list or a Series, or each row of a data frame, with its position as its id."""
+    def acceptance(self, accuracy: float) -> Acceptance:
+        """The rule by which rows are accepted at this accuracy, and the share that it expects to accept."""
+        if not isinstance(accuracy, float | np.floating) or not 0 < accuracy < 1:
+            raise LongdocError(f"An accuracy of {accuracy!r} cannot work: give a fraction below 1, such as 0.98.")
+        if not self.saved.familiarity:
+            raise LongdocError(
+                "This model cannot accept rows: it was saved by version 0.2, which kept no held-out scores. "
+                "Train it again."
+            )
+        if not self.saved.track_record:
+            raise LongdocError(
+                "An accuracy can be promised only with the thresholds that the model was saved with. "
+                "Leave out the threshold, or train with train.threshold."
+            )
+        if accuracy not in self._acceptances:
+            rule = self._acceptances[accuracy] = self.saved.track_record.acceptance(accuracy)
+            logger.log(logging.INFO if rule.share else logging.WARNING, "%s", rule)
+        return self._acceptances[accuracy]
+
+    def predict(
+        self, texts: Iterable[str], evidence: int = 0, batch_size: int = 64, accuracy: float | None = None
+    ) -> list[Row]:
+        """One row for each text of a list or a Series, or each row of a data frame, with its position as its id.
+
+        `evidence` is a number of passages for each predicted label. With `accuracy`, each row says whether it is
+        `accepted`, so that at least that share of the accepted rows is right.
+        """
         given = texts_in(texts, self.columns.get("text", "text"))
         documents = (Document(str(position), text) for position, text in enumerate(given))
-        return [row for row, _ in self.stream(documents, evidence, batch_size)]
+        return [row for row, _ in self.stream(documents, evidence, batch_size, accuracy)]
 
     def stream(
-        self, documents: Iterable[Document], evidence: int = 0, batch_size: int = 64
+        self, documents: Iterable[Document], evidence: int = 0, batch_size: int = 64, accuracy: float | None = None
     ) -> Iterator[tuple[Row, str]]:
         """Each document's row and text. At most `batch_size` documents are held at a time."""
         if evidence < 0 or batch_size < 1:
             raise LongdocError("evidence cannot be negative, and batch_size must be at least 1.")
-        batch, characters = [], 0
-        for document in documents:
-            batch.append(replace(document, text=text_of(document.text, f"Document {document.id}")))
-            characters += len(document.text)
-            if len(batch) == batch_size or characters >= _BATCH_CHARACTERS:
-                yield from self._rows(batch, evidence)
-                batch, characters = [], 0
-        yield from self._rows(batch, evidence)
+        rule = None if accuracy is None else self.acceptance(accuracy)
+        return (pair for batch in _batches(documents, batch_size) for pair in self._rows(batch, evidence, rule))
 
-    def _rows(self, documents: list[Document], evidence: int) -> Iterator[tuple[Row, str]]:
+    def _rows(self, documents: list[Document], evidence: int, rule: Acceptance | None) -> Iterator[tuple[Row, str]]:
         problems = [document.problem or (NO_TEXT if is_blank(document.text) else None) for document in documents]
         texts = [document.text for document, problem in zip(documents, problems, strict=True) if not problem]
-        predictions = self._predictions(texts, evidence)
+        predictions = self._predictions(texts, evidence, rule)
         for document, problem in zip(documents, problems, strict=True):
             row: Row = {"id": document.id}
             if document.labels is not None:
                 row["label"] = self._cell(document.labels)
-            yield row | ({"prediction": None, "problem": problem} if problem else next(predictions)), document.text
+            if problem:
+                row |= {"prediction": None, "problem": problem} | ({"accepted": False} if rule else {})
+            yield row if problem else row | next(predictions), document.text
 
-    def _predictions(self, texts: list[str], evidence: int) -> Iterator[Row]:
+    def _predictions(self, texts: list[str], evidence: int, rule: Acceptance | None) -> Iterator[Row]:
         saved = self.saved
-        logits, read = saved.model.score([saved.word_rules.first(text, saved.max_words) for text in texts])
+        within_reach = [saved.word_rules.first(text, saved.max_words) for text in texts]
+        logits, read = saved.model.score(within_reach)
         table = saved.calibrator.probabilities(logits)
-        for text, probabilities, marks, spans in zip(texts, table, saved.calibrator.labels(table), read, strict=True):
-            columns = np.flatnonzero(marks).tolist()
+        predicted, remarks = saved.calibrator.labels(table), {}
+        if saved.familiarity:
+            remarks["unfamiliar"] = saved.familiarity.unfamiliar(within_reach, logits, saved.word_rules)
+        if rule:
+            sure = confidence(table, predicted, self.task.multilabel) >= rule.cutoff
+            remarks["accepted"] = sure & ~remarks["unfamiliar"]
+        for index, (text, probabilities, spans) in enumerate(zip(texts, table, read, strict=True)):
+            columns = np.flatnonzero(predicted[index]).tolist()
             row: Row = {
                 "prediction": self._cell([self.classes[column] for column in columns]),
                 "probabilities": dict(zip(self.classes, probabilities.tolist(), strict=True)),
                 "words": WORDS.count(text),
                 "read": total_length(spans) / len(text),
-            }
+            } | {name: bool(flags[index]) for name, flags in remarks.items()}
             if evidence:
                 row["evidence"] = self._evidence(
                     text, spans, sorted(columns, key=lambda c: -probabilities[c]), evidence
@@ -116,3 +150,14 @@ class Classifier:
         logits = self.saved.model.score([text[start:end] for start, end in passages.sentences]).logits
         odds = self.saved.calibrator.log_odds(logits)
         return passages.strongest({self.classes[column]: odds[:, column] for column in columns}, count)
+
+
+def _batches(documents: Iterable[Document], size: int) -> Iterator[list[Document]]:
+    batch, characters = [], 0
+    for document in documents:
+        batch.append(replace(document, text=text_of(document.text, f"Document {document.id}")))
+        characters += len(batch[-1].text)
+        if len(batch) == size or characters >= _BATCH_CHARACTERS:
+            yield batch
+            batch, characters = [], 0
+    yield batch

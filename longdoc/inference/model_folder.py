@@ -15,6 +15,8 @@ from longdoc.data.corpus import Task
 from longdoc.data.words import WORDS, WordRules
 from longdoc.errors import LongdocError
 from longdoc.inference import format1
+from longdoc.inference.acceptance import TrackRecord
+from longdoc.inference.familiarity import Familiarity
 from longdoc.models.base import Model, State
 from longdoc.models.calibration import Calibrator
 from longdoc.models.kinds import kind_named, name_of
@@ -22,6 +24,7 @@ from longdoc.storage import atomic
 
 FORMAT = 2
 MANIFEST, WEIGHTS, TRAINING_DATA = "longdoc.json", "weights.safetensors", "training_data.safetensors"
+_PARTS = {"familiarity": Familiarity, "track_record": TrackRecord}  # these are kept among the training data
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,8 @@ class SavedModel:
     training_data: dict[str, np.ndarray] = field(default_factory=dict)  # facts about its documents, with no text
     max_words: int | None = None  # it reads no further into a document
     word_rules: WordRules = WORDS  # by which those are counted
+    familiarity: Familiarity | None = None  # format 1 has neither of these
+    track_record: TrackRecord | None = None
 
 
 class _Entry(Section):
@@ -59,7 +64,9 @@ def save_model(saved: SavedModel, folder: Path) -> None:
         raise LongdocError(f"{folder} already exists. Name a new folder.")
     with atomic(folder) as draft:
         entry = _write(saved.model, draft)
-        save_arrays(saved.training_data, draft / TRAINING_DATA)
+        parts = {part: vars(getattr(saved, part)) for part in _PARTS if getattr(saved, part)}
+        of_parts = {f"{part}.{name}": array for part, arrays in parts.items() for name, array in arrays.items()}
+        save_arrays(saved.training_data | of_parts, draft / TRAINING_DATA)
         manifest = _Manifest(
             format=FORMAT,
             task=saved.model.task,
@@ -129,8 +136,12 @@ def _load(folder: Path, fields: dict[str, Any]) -> SavedModel:
     manifest = _Manifest.model_validate(fields)
     _check_classes(manifest.task, manifest.calibrator)
     model, training_data = _read(manifest.model, manifest.task, folder), _files(folder, manifest.sha256).arrays
+    parts: dict[str, Any] = {}
+    for part, kind in _PARTS.items():
+        if names := [name for name in training_data if name.startswith(f"{part}.")]:
+            parts[part] = kind(**{name.removeprefix(f"{part}."): training_data.pop(name) for name in names})
     return SavedModel(
-        model, manifest.calibrator, manifest.columns, training_data, manifest.max_words, manifest.word_rules
+        model, manifest.calibrator, manifest.columns, training_data, manifest.max_words, manifest.word_rules, **parts
     )
 
 

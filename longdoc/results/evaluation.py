@@ -2,12 +2,14 @@
 
 import logging
 import math
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 from typing import Any
 
 import numpy as np
+from scipy import special
 
 from longdoc.data.cleaning import label_key, some
 from longdoc.data.copies import seen_in_training
@@ -19,6 +21,7 @@ from longdoc.results import Row, metrics
 logger = logging.getLogger(__name__)
 
 _COMPARED_AT_ONCE = 1000
+_USUALLY_UNFAMILIAR = 0.05
 
 
 def with_known_labels(documents: Iterable[Document], task: Task) -> Iterator[Document]:
@@ -44,10 +47,12 @@ def with_known_labels(documents: Iterable[Document], task: Task) -> Iterator[Doc
 
 
 def announced(rows: Iterable[tuple[Row, str]], max_words: int | None) -> Iterator[tuple[Row, str]]:
-    """Show progress, and at the end say how many documents were not read whole, or could not be read."""
+    """Show progress, and at the end say how many documents were cut, unreadable, unfamiliar and accepted."""
     total, cut, capped, problems = 0, 0, False, []
+    flags: Counter[str] = Counter()
     for row, text in progress(rows, "Predicting", unit="document"):
         total += 1
+        flags.update({name: int(row[name]) for name in ("unfamiliar", "accepted") if name in row})
         if "problem" in row:
             problems.append(repr(row["id"]))
         elif row["read"] < 1:
@@ -61,6 +66,24 @@ def announced(rows: Iterable[tuple[Row, str]], max_words: int | None) -> Iterato
     if problems:
         message = "%d of %d documents are empty or cannot be read, and have no prediction: %s. `problem` says why."
         logger.warning(message, len(problems), total, some(problems))
+    if "accepted" in flags:
+        logger.info("Accepted: %d of %d documents. The others need a person's check.", flags["accepted"], total)
+    if warning := drift_warning(flags["unfamiliar"], total - len(problems)):
+        logger.warning("%s", warning)
+
+
+def drift_warning(unfamiliar: int, total: int) -> str | None:
+    """Where the unfamiliar documents are too many for chance."""
+    if (
+        unfamiliar <= 1.5 * _USUALLY_UNFAMILIAR * total
+        or special.bdtrc(unfamiliar - 1, total, _USUALLY_UNFAMILIAR) > 0.01
+    ):
+        return None
+    return (
+        f"{unfamiliar:,} of {total:,} documents are unlike the training documents, where up to "
+        f"{_USUALLY_UNFAMILIAR:.0%} is usual. The model's scores and any promised accuracy do not hold for such input, "
+        "even for the rows that are not flagged. Label some of it, and check with `longdoc evaluate`."
+    )
 
 
 def with_seen(rows: Iterable[tuple[Row, str]], signatures: np.ndarray | None) -> Iterator[tuple[Row, str, bool]]:

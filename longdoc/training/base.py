@@ -123,6 +123,7 @@ class Trained:
     estimate: Interval | None = None  # of macro F1 on new documents; by default, from those logits
     details: dict[str, Any] = field(default_factory=dict)  # for result.json
     summary: list[str] = field(default_factory=list)  # sentences that a run prints at its end
+    cross_fitted: tuple[np.ndarray, np.ndarray] | None = None  # logits and predictions, if `logits` tuned the model
 
 
 class Method:

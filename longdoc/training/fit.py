@@ -8,7 +8,10 @@ import numpy as np
 
 from longdoc.config.settings import FitSettings
 from longdoc.data.copies import training_signatures
+from longdoc.data.words import WORDS
 from longdoc.errors import LongdocError
+from longdoc.inference.acceptance import TrackRecord, confidence
+from longdoc.inference.familiarity import Familiarity
 from longdoc.inference.model_folder import SavedModel
 from longdoc.models.calibration import Calibrator
 from longdoc.results.metrics import macro_f1_interval
@@ -24,6 +27,7 @@ class Fitted:
     trained: Trained
     training: Training
     seconds: float  # what it would take with nothing to reuse
+    fair: tuple[np.ndarray, np.ndarray]  # held-out probabilities and predictions, by choices that did not see them
 
     @cached_property
     def held_out(self) -> tuple[np.ndarray, np.ndarray]:
@@ -32,16 +36,8 @@ class Fitted:
 
     @cached_property
     def estimate(self) -> Interval:
-        """Of macro F1 on new documents. No document is scored by biases or thresholds that were fitted to it."""
-        if self.trained.estimate:
-            return self.trained.estimate
-        (truth, predicted), logits, task = self.held_out, self.trained.logits, self.training.data.task
-        folds, predicted = np.arange(len(truth)) % _CALIBRATION_FOLDS, predicted.copy()
-        for fold in set(folds) if len(truth) > 1 else ():
-            others = folds != fold
-            calibrator = Calibrator.fit(logits[others], truth[others], task.multilabel, self.training.settings.train)
-            predicted[~others] = calibrator.predict(logits[~others])
-        return macro_f1_interval(truth, predicted, task)
+        """Of macro F1 on new documents."""
+        return self.trained.estimate or macro_f1_interval(self.held_out[0], self.fair[1], self.training.data.task)
 
 
 def check(settings: FitSettings, multilabel: bool) -> None:
@@ -56,9 +52,31 @@ def fit(data: TrainingData, settings: FitSettings, workspace: Workspace) -> Fitt
     trained = method.learn_from(method.settings_of(settings), training)
     if training.unread is None:
         training.report_read([len(text) for text in data.texts])
-    calibrator = trained.calibrator or Calibrator.fit(
-        trained.logits, data.targets[trained.rows], data.task.multilabel, settings.train
-    )
+    task, truth = data.task, data.targets[trained.rows]
+    calibrator = trained.calibrator or Calibrator.fit(trained.logits, truth, task.multilabel, settings.train)
     seconds = time.perf_counter() - started + training.seconds_saved
-    saved = SavedModel(trained.model, calibrator, training_data={"signatures": training_signatures(data.documents)})
-    return Fitted(saved, trained, training, seconds)
+
+    logits, predicted = trained.cross_fitted or (trained.logits, _cross_calibrated(trained.logits, truth, training))
+    probabilities = calibrator.probabilities(logits)
+    familiarity, familiar = Familiarity.learn(data.texts, trained.logits, trained.rows, task, WORDS)
+    sureness, right = confidence(probabilities, predicted, task.multilabel), (predicted == truth).all(1)
+    saved = SavedModel(
+        trained.model,
+        calibrator,
+        training_data={"signatures": training_signatures(data.documents)},
+        familiarity=familiarity,
+        track_record=TrackRecord.of(sureness, right, familiar, len(data.documents)),
+    )
+    return Fitted(saved, trained, training, seconds, (probabilities, predicted))
+
+
+def _cross_calibrated(logits: np.ndarray, truth: np.ndarray, training: Training) -> np.ndarray:
+    """Predictions for which no document is scored by biases or thresholds that were fitted to it."""
+    folds, predicted = np.arange(len(truth)) % _CALIBRATION_FOLDS, np.zeros_like(truth)
+    for fold in set(folds):
+        own, others = folds == fold, (folds != fold) | (len(truth) == 1)
+        calibrator = Calibrator.fit(
+            logits[others], truth[others], training.data.task.multilabel, training.settings.train
+        )
+        predicted[own] = calibrator.predict(logits[own])
+    return predicted
