@@ -1,19 +1,16 @@
 import csv
 import json
 import os
-import random
 import shutil
 import socket
 from pathlib import Path
 
-import numpy as np
 import pytest
 import tiny
 
 from longdoc import Classifier, LongdocError, cli
 from longdoc.data.corpus import Document
 from longdoc.data.text import MAX_CHARACTERS
-from longdoc.inference.evidence import Passages
 
 
 @pytest.fixture(scope="module")
@@ -69,27 +66,6 @@ def test_evidence_comes_only_from_what_was_read(train):
     (row,) = classifier.predict(["the " * 399 + "the"], evidence=9)
     assert row["read"] == pytest.approx(0.25, abs=0.001)
     assert min(one["start"] for one in row["evidence"]) >= 1200
-
-
-def test_sentences_cover_any_text_and_passages_never_overlap():
-    rng = random.Random(0)
-    for _ in range(60):
-        text = "".join(rng.choices(["word ", "End. ", "\n\n", "؟ ", "x" * 900, "\u00a0"], [30, 3, 1, 1, 1, 1], k=200))
-        passages = Passages(text, [(0, len(text))], "en")
-        assert "".join("".join(text[slice(*span)].split()) for span in passages.sentences) == "".join(text.split())
-        found = passages.strongest({"a": np.array([rng.random() for _ in passages.sentences])}, 99)
-        assert all(len(one["text"].split()) < 100 and len(one["text"]) < 1600 for one in found)
-        edges = [edge for span in sorted((one["start"], one["end"]) for one in found) for edge in span]
-        assert edges == sorted(edges)
-        assert sum(len("".join(one["text"].split())) for one in found) == len("".join(text.split()))
-
-
-def test_passages_slide_to_the_best_sentences_and_labels_take_turns():
-    text = " ".join(f"Sentence {number}{' word' * 23}." for number in range(6))
-    odds = {"a": np.array([0, 4, 2, -9, 1, 1]), "b": np.array([0, 0, 0, 0, 0, 8])}
-    found = Passages(text, [(0, len(text))], "en").strongest(odds, 3)
-    assert [(one["label"], one["text"].split()[1]) for one in found] == [("a", "1"), ("b", "4"), ("a", "4")]
-    assert [one["score"] for one in found] == pytest.approx(1 / (1 + np.exp([-3, -4, -1])))
 
 
 def test_the_page_and_the_spreadsheet_keep_text_as_text(model, tmp_path):

@@ -4,7 +4,7 @@ import sys
 import unicodedata
 from functools import cache
 from itertools import accumulate
-from typing import Annotated, Literal
+from typing import Annotated, Literal, NamedTuple
 
 import numpy as np
 import regex
@@ -47,6 +47,16 @@ def _checked_pattern(pattern: str) -> str:
 Pattern = Annotated[str, AfterValidator(_checked_pattern)]
 
 
+class Tokens(NamedTuple):
+    """Words, line breaks and punctuation marks, with their offsets in the text as it was given."""
+
+    normalized: list[str]
+    starts: Positions
+    ends: Positions
+    is_word: Mask
+    after_space: Mask  # it is visible, and follows white space or begins the text
+
+
 class WordRules(Section):
     """What a model does to text. It is saved with the model, so that a later default cannot change its scores.
 
@@ -85,6 +95,24 @@ class WordRules(Section):
         if len(touching := np.flatnonzero(begins[1:] & inside[:-1])):
             spaced = np.insert(spaced, touching + 1, ord(" "))
         return list(filter(None, _text(spaced).split(" "))) if punctuation else _text(spaced).split()
+
+    def tokens(self, text: str) -> Tokens:
+        """As `split` with punctuation, but the text is cut before it is normalised, so that offsets hold."""
+        codes = _codes(text)
+        if not text.isascii() and (invisible := _matches(INVISIBLE, codes)).any():
+            kept = np.flatnonzero(~invisible)
+            found = self.tokens(_text(codes[kept]))
+            return found._replace(starts=kept[found.starts], ends=kept[found.ends - 1] + 1)
+        inside, begins = self._words(text, codes)
+        letters = inside.copy()
+        _add_singles(~inside & _matches(r"[\S\n]", codes), inside, begins)
+        last = inside.copy()
+        last[:-1] &= begins[1:] | ~inside[1:]
+        starts, ends = np.flatnonzero(begins), np.flatnonzero(last) + 1
+        tabbed = np.full(inside.sum() + len(starts), ord("\t"), dtype="<u4")  # normalising can add spaces
+        tabbed[np.arange(len(tabbed) - len(starts)) + begins[inside].cumsum()] = codes[inside]
+        after_space = _run_starts(inside & (codes != ord("\n")))[starts]
+        return Tokens(self.normalize(_text(tabbed)).split("\t")[1:], starts, ends, letters[starts], after_space)
 
     def starts(self, text: str) -> Positions:
         """The character offset of each word in `text` as it was given."""

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
@@ -11,12 +12,12 @@ import numpy as np
 from longdoc.data.chunking import total_length
 from longdoc.data.corpus import Document
 from longdoc.data.inputs import is_blank, text_of, texts_in
-from longdoc.data.text import Span
 from longdoc.data.words import WORDS
 from longdoc.errors import LongdocError
 from longdoc.inference.acceptance import Acceptance, confidence
-from longdoc.inference.evidence import Passages
+from longdoc.inference.evidence import passages
 from longdoc.inference.model_folder import SavedModel, load_model
+from longdoc.models.lexicon import Lexicon
 from longdoc.process import seldom_collecting
 from longdoc.results import Row
 from longdoc.storage import expanded
@@ -135,21 +136,16 @@ class Classifier:
                 "read": total_length(spans) / len(text),
             } | {name: bool(flags[index]) for name, flags in remarks.items()}
             if evidence:
-                row["evidence"] = self._evidence(
-                    text, spans, sorted(columns, key=lambda c: -probabilities[c]), evidence
-                )
+                columns.sort(key=lambda column: -probabilities[column])
+                row["evidence"] = passages(saved, self.lexicon, text, spans, columns, evidence)
             yield row
 
     def _cell(self, labels: Sequence[str]) -> str | list[str]:
         return list(labels) if self.task.multilabel else labels[0]
 
-    def _evidence(self, text: str, read: list[Span], columns: list[int], count: int) -> list[Row]:
-        passages = Passages(text, read, self.task.language)
-        if not passages.sentences or not columns:
-            return []
-        logits = self.saved.model.score([text[start:end] for start, end in passages.sentences]).logits
-        odds = self.saved.calibrator.log_odds(logits)
-        return passages.strongest({self.classes[column]: odds[:, column] for column in columns}, count)
+    @cached_property
+    def lexicon(self) -> Lexicon | None:
+        return self.saved.model.lexicon()
 
 
 def _batches(documents: Iterable[Document], size: int) -> Iterator[list[Document]]:

@@ -9,6 +9,7 @@ import numpy as np
 
 from longdoc.data.corpus import Task
 from longdoc.data.text import Span
+from longdoc.models.lexicon import Lexicon
 
 
 class Scores(NamedTuple):
@@ -38,6 +39,10 @@ class Model(ABC):
     @classmethod
     @abstractmethod
     def restore(cls, task: Task, state: State) -> Self: ...
+
+    def lexicon(self) -> Lexicon | None:
+        """The weights of words, where the model has any."""
+        return None
 
     def run_on(self, device: str | None, precision: str | None, batch_tokens: int | None) -> None:  # noqa: B027
         """Take to the hardware, by default the best there is. A model with no encoder stays on the CPU."""

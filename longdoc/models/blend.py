@@ -1,7 +1,7 @@
 """Several models, with their scores added in fixed proportions."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from longdoc.data.chunking import union
 from longdoc.data.corpus import Task
 from longdoc.models.base import Model, Scores, State
+from longdoc.models.lexicon import Lexicon
 
 
 @dataclass
@@ -24,6 +25,10 @@ class Blend(Model):
 
     def combine(self, logits: Sequence[np.ndarray]) -> np.ndarray:
         return np.stack(logits, axis=-1) @ np.array([self.weights[name] for name in self.members], dtype=np.float32)
+
+    def lexicon(self) -> Lexicon | None:
+        found = next(filter(None, (member.lexicon() for member in self.members.values())), None)
+        return found and replace(found, partial=True)
 
     def state(self) -> State:
         return State({"weights": self.weights}, members=self.members)

@@ -8,6 +8,7 @@ import numpy as np
 
 from longdoc.data.corpus import Task
 from longdoc.models.base import Model, Scores, State
+from longdoc.models.lexicon import Lexicon
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,9 @@ class Cascade(Model):
             second = self.second.score([texts[row] for row in unsure.tolist()]).logits
             logits[unsure] = self.gate.combine(logits[unsure], second)
         return Scores(logits, read)
+
+    def lexicon(self) -> Lexicon | None:
+        return self.first.lexicon()
 
     def state(self) -> State:
         return State(arrays=asdict(self.gate), members={"first": self.first, "second": self.second})

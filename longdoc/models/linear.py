@@ -15,6 +15,7 @@ from sklearn.svm import LinearSVC
 from longdoc.data.corpus import Task
 from longdoc.data.words import WordRules
 from longdoc.models.base import Model, Scores, State
+from longdoc.models.lexicon import Lexicon
 
 _OPENING_WEIGHT = 0.5  # beside 1 for the whole text
 
@@ -94,6 +95,16 @@ class LinearModel(Model):
 
     def score(self, texts: Sequence[str]) -> Scores:
         return Scores(self.features(texts) @ self.weight + self.bias, [[(0, len(text))] for text in texts])
+
+    def lexicon(self) -> Lexicon:
+        """Of the whole text's words and pairs."""
+        terms = [term.split(" ") for term in self.whole.terms]
+        singles, doubles = ([row for row, term in enumerate(terms) if len(term) == size] for size in (1, 2))
+        words = {terms[row][0]: number for number, row in enumerate(singles)}
+        keys = np.array([words[terms[row][0]] * len(words) + words[terms[row][1]] for row in doubles], dtype=np.int64)
+        rows = [*singles, *(doubles[index] for index in keys.argsort())]
+        weight = sparse.csr_array(self.weight[rows] * self.whole.idf[rows, None])
+        return Lexicon.of(self.whole.rules, False, words, np.sort(keys), weight, self.task.multilabel)
 
     def state(self) -> State:
         settings = {

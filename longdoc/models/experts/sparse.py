@@ -14,8 +14,10 @@ from longdoc.data.words import WordRules
 from longdoc.models.base import Model, Scores, State
 from longdoc.models.experts.counts import LONGEST_PHRASE, Counts, Vocabulary, WordSequences
 from longdoc.models.experts.expert import Expert, Features, experts_in, state_of, total_scores, unit_rows, with_values
+from longdoc.models.lexicon import Lexicon
 
 PASSAGE = 80  # words and punctuation marks; a passage starts halfway through the one before
+_EXPLAINER = "explainer"
 
 
 def _damped(counts: sparse.csr_array, slope: float = 1.0) -> Features:
@@ -73,14 +75,23 @@ class SparseModel(Model):
     rules: WordRules
     vocabulary: Vocabulary
     experts: dict[str, Expert]
+    explainer: Expert | None = None  # on words or passages; it gives the evidence, even if the blend dropped it
 
     def score(self, texts: Sequence[str]) -> Scores:
         counts = Counts(self.vocabulary, word_sequences(texts, self.rules))
         logits = total_scores(self.experts, lambda view: VIEWS[view](counts))
         return Scores(logits, [[(0, len(text))] for text in texts])
 
+    def lexicon(self) -> Lexicon | None:
+        if not (expert := self.explainer):
+            return None
+        weight, vocabulary = sparse.diags_array(expert.idf) @ expert.weight, self.vocabulary
+        pairs = vocabulary.phrases[0][: weight.shape[0] - len(vocabulary.words)]
+        return Lexicon.of(self.rules, True, vocabulary.word_numbers, pairs, weight, self.task.multilabel)
+
     def state(self) -> State:
-        state, vocabulary = state_of(self.experts), self.vocabulary
+        explainer = {_EXPLAINER: self.explainer} if self.explainer else {}
+        state, vocabulary = state_of(self.experts | explainer), self.vocabulary
         files = {"terms.json": json.dumps({"words": vocabulary.words}, ensure_ascii=False)}
         phrases = {f"phrases.{length}": keys for length, keys in enumerate(vocabulary.phrases, 2)}
         settings = state.settings | {"words": self.rules.model_dump(mode="json")}
@@ -93,4 +104,6 @@ class SparseModel(Model):
         terms = json.loads(state.files["terms.json"])
         phrases = [state.arrays[f"phrases.{length}"] for length in range(2, LONGEST_PHRASE + 1)]
         vocabulary = Vocabulary(terms["words"], phrases, state.arrays["pieces"])
-        return cls(task, WordRules(**state.settings["words"]), vocabulary, experts_in(state))
+        experts = experts_in(state)
+        explainer = experts.pop(_EXPLAINER, None)
+        return cls(task, WordRules(**state.settings["words"]), vocabulary, experts, explainer)
