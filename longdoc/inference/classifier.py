@@ -104,6 +104,15 @@ class Classifier:
         rule = None if accuracy is None else self.acceptance(accuracy)
         return (pair for batch in _batches(documents, batch_size) for pair in self._rows(batch, evidence, rule))
 
+    def evidence(self, text: str, labels: Sequence[str], count: int = 1) -> list[Row]:
+        """The `count` passages of a text that speak most for each of these labels, predicted or not."""
+        if unknown := [label for label in labels if label not in self.classes]:
+            raise LongdocError(f"The model has no label {unknown[0]!r}.")
+        if is_blank(text := text_of(text, "The text")):
+            return []
+        (read,) = self.saved.model.score([self.saved.word_rules.first(text, self.saved.max_words)]).read
+        return passages(self.saved, self.lexicon, text, read, list(map(self.classes.index, labels)), count)
+
     def _rows(self, documents: list[Document], evidence: int, rule: Acceptance | None) -> Iterator[tuple[Row, str]]:
         problems = [document.problem or (NO_TEXT if is_blank(document.text) else None) for document in documents]
         texts = [document.text for document, problem in zip(documents, problems, strict=True) if not problem]

@@ -4,6 +4,11 @@ Row = dict[str, Any]  # one document's prediction, as predictions.jsonl holds it
 NO_LABEL = "(no label)"
 
 
+def labels_in(cell: str | list[str] | None) -> list[str]:
+    """A row's `label` or `prediction` as a list."""
+    return [cell] if isinstance(cell, str) else list(cell or ())
+
+
 def metric_title(name: str) -> str:
     return name.replace("_", " ").replace("f1", "F1")
 

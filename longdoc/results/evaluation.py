@@ -4,9 +4,9 @@ import logging
 import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import special
@@ -16,12 +16,17 @@ from longdoc.data.copies import seen_in_training
 from longdoc.data.corpus import Document, Task
 from longdoc.errors import LongdocError
 from longdoc.progress import progress
-from longdoc.results import Row, metrics
+from longdoc.results import Row, labels_in, metrics
 
 logger = logging.getLogger(__name__)
 
 _COMPARED_AT_ONCE = 1000
 _USUALLY_UNFAMILIAR = 0.05
+
+
+class Scored(NamedTuple):
+    rows: list[Row]
+    seen: list[bool]  # in training
 
 
 def with_known_labels(documents: Iterable[Document], task: Task) -> Iterator[Document]:
@@ -95,14 +100,14 @@ def with_seen(rows: Iterable[tuple[Row, str]], signatures: np.ndarray | None) ->
         yield from ((*pair, one) for pair, one in zip(batch, seen, strict=True))
 
 
-def evaluate(rows: Sequence[Row], seen: Sequence[bool], task: Task, mistakes: int) -> dict[str, Any]:
+def evaluate(results: Scored, task: Task, mistakes: int) -> dict[str, Any]:
     """Documents that got no prediction are counted, and not scored."""
+    rows, seen = results
     scored = [index for index, row in enumerate(rows) if "problem" not in row]
     problems, rows, unseen = len(rows) - len(scored), [rows[index] for index in scored], ~np.array(seen)[scored]
     if not rows:
         raise LongdocError("No document could be scored: each is empty or cannot be read.")
-    found = (label for row in rows for label in (row["label"] if task.multilabel else [row["label"]]))
-    task = replace(task, classes=tuple(dict.fromkeys([*task.classes, *found])))
+    task = _with_all_labels(task, rows)
     truth, predicted = metrics.truth_and_predictions(rows, task)
     probabilities = np.array([[row["probabilities"].get(name, 0.0) for name in task.classes] for row in rows])
     # How sure the model was of a label that it wrongly gave or, with several labels, wrongly withheld.
@@ -121,6 +126,8 @@ def evaluate(rows: Sequence[Row], seen: Sequence[bool], task: Task, mistakes: in
         **overall,
         "majority": metrics.metrics(truth, metrics.majority(truth, len(rows)), task),
         "per_class": metrics.per_class(truth, predicted, task),
+        "confusion": metrics.confusion(truth, predicted, task),
+        **({"accepted": _accepted(rows, (truth == predicted).all(1), unseen)} if "accepted" in rows[0] else {}),
         "mistake_count": len(wrong),
         "mistakes": [
             {key: rows[index][key] for key in ("id", "label", "prediction")} | {"confidence": float(confidence[index])}
@@ -129,31 +136,35 @@ def evaluate(rows: Sequence[Row], seen: Sequence[bool], task: Task, mistakes: in
     }
 
 
+def compared(first: Scored, second: Scored, task: Task) -> dict[str, Any]:
+    """The second model's scores and the first's lead, on the documents that neither was trained on."""
+    fair = [at for at, row in enumerate(first.rows) if not ("problem" in row or first.seen[at] or second.seen[at])]
+    if not fair:
+        raise LongdocError("There is no fair comparison: one model or the other was trained on each document.")
+    rows, others = [first.rows[at] for at in fair], [second.rows[at] for at in fair]
+    spellings = {label_key(name): name for name in _with_all_labels(task, rows).classes}
+    respelt = ([spellings.get(label_key(one), one) for one in labels_in(row["prediction"])] for row in others)
+    others = [row | {"prediction": labels} for row, labels in zip(others, respelt, strict=True)]
+    task = _with_all_labels(task, [*rows, *others])
+    (truth, own), (_, rival) = (metrics.truth_and_predictions(side, task) for side in (rows, others))
+    own_right, rival_right = (truth == own).all(1), (truth == rival).all(1)
+    return _scores(truth, rival, task) | {
+        "difference": asdict(metrics.paired_difference(truth, own, rival, task)),
+        "only_model_right": int((own_right & ~rival_right).sum()),
+        "only_other_right": int((rival_right & ~own_right).sum()),
+    }
+
+
+def _with_all_labels(task: Task, rows: Sequence[Row]) -> Task:
+    found = (label for row in rows for key in ("label", "prediction") for label in labels_in(row[key]))
+    return replace(task, classes=tuple(dict.fromkeys([*task.classes, *found])))
+
+
+def _accepted(rows: Sequence[Row], right: np.ndarray, unseen: np.ndarray) -> dict[str, int]:
+    accepted = np.array([row["accepted"] for row in rows]) & unseen
+    return {"documents": int(accepted.sum()), "right": int(right[accepted].sum()), "of": int(unseen.sum())}
+
+
 def _scores(truth: np.ndarray, predicted: np.ndarray, task: Task) -> dict[str, Any]:
     interval = metrics.as_estimate(metrics.macro_f1_interval(truth, predicted, task))
     return {"documents": len(truth), "metrics": metrics.metrics(truth, predicted, task), "interval": interval}
-
-
-def format_evaluation(result: dict[str, Any]) -> str:
-    lines, seen, total = [], result["seen_in_training"], result["documents"]
-    parts = {"unseen documents": result["unseen"], "all, seen ones included": result} if seen else {"model": result}
-    if seen == total:
-        lines.append("The model was trained on all of these documents, or on near-copies, so there is no fair score.")
-    elif seen:
-        lines.append(f"The model was trained on {seen:,} of these documents, or on near-copies. Go by the first row.")
-    table = {
-        title: part["metrics"] | part["interval"] | {"documents": part["documents"]}
-        for title, part in parts.items()
-        if part
-    }
-    heading = " The most confident mistakes:" if result["mistakes"] else ""
-    lines += [
-        metrics.format_scores(table | {"majority class": result["majority"]}),
-        f"\n{result['mistake_count']:,} of {total:,} documents are wrong.{heading}",
-    ]
-    # As repr, so that no control character of a user's file reaches the terminal.
-    lines += [
-        f"  {one['confidence']:6.1%}  {one['id']!r}: predicted {one['prediction']!r}, labelled {one['label']!r}"
-        for one in result["mistakes"]
-    ]
-    return "\n".join(lines)

@@ -7,7 +7,7 @@ import numpy as np
 from tabulate import tabulate
 
 from longdoc.data.corpus import Task, label_matrix, with_no_label
-from longdoc.results import NO_LABEL, Row, statistics
+from longdoc.results import NO_LABEL, Row, labels_in, statistics
 
 _LEVEL = 0.05
 _MANY_DOCUMENTS = 10_000  # past this an interval is narrow, and a tenth of the resamples will do
@@ -29,6 +29,13 @@ def macro_f1_interval(truth: np.ndarray, predicted: np.ndarray, task: Task) -> s
     truth, predicted = scored_columns(truth, task), scored_columns(predicted, task)
     (scores,) = statistics.bootstrap(truth, [[predicted]], count_absent=task.multilabel, resamples=resamples)
     return statistics.mean_interval(scores, _LEVEL)
+
+
+def paired_difference(truth: np.ndarray, first: np.ndarray, second: np.ndarray, task: Task) -> statistics.Interval:
+    """The first predictions' macro F1 less the second's, with a 95% interval from the same resamples of both."""
+    truth, first, second = (scored_columns(one, task) for one in (truth, first, second))
+    scores = statistics.bootstrap(truth, [[first], [second]], count_absent=task.multilabel)
+    return statistics.difference_interval(scores[0], scores[1], _LEVEL, comparisons=1, candidates=1)
 
 
 def _measures(hits: Any, guesses: Any, support: Any) -> dict[str, Any]:
@@ -78,8 +85,7 @@ def majority(train_truth: np.ndarray, documents: int) -> np.ndarray:
 def truth_and_predictions(rows: Sequence[Row], task: Task) -> tuple[np.ndarray, np.ndarray]:
     """From rows as predictions.jsonl holds them. A row with no prediction has none of the classes."""
     truth, predicted = (
-        label_matrix([[row[key]] if isinstance(row[key], str) else row[key] or () for row in rows], task.classes)
-        for key in ("label", "prediction")
+        label_matrix([labels_in(row[key]) for row in rows], task.classes) for key in ("label", "prediction")
     )
     return truth, predicted
 

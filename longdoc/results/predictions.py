@@ -19,7 +19,7 @@ from longdoc.storage import atomic, check_replaceable, expanded
 Rows = Iterator[tuple[Row, str]]  # each row with its document's text
 
 _REMARKS = ("evidence", "unfamiliar", "accepted", "problem")  # columns that appear where any row has them
-_LONGEST_CELL = 32_000  # Excel spills what is past 32,767 characters into new rows
+LONGEST_CELL = 32_000  # Excel spills what is past 32,767 characters into new rows
 
 
 def check_output(output: Path | None, inputs: Sequence[str] = ()) -> None:
@@ -58,8 +58,12 @@ def _format(output: Path) -> tuple[Callable[[Rows, TextIO, Sequence[str]], None]
 
 
 def _write_json_lines(rows: Rows, handle: TextIO, classes: Sequence[str]) -> None:
+    write_json_lines((row for row, _ in rows), handle)
+
+
+def write_json_lines(rows: Iterable[Row], handle: TextIO) -> None:
     escape_all = (handle.encoding or "utf-8").lower() not in ("utf-8", "utf8")  # standard output follows the locale
-    for row, _ in rows:
+    for row in rows:
         line = json.dumps(row, ensure_ascii=escape_all)
         for line_break in "\x85\u2028\u2029":  # valid in JSON, but many readers split lines at them
             line = line.replace(line_break, f"\\u{ord(line_break):04x}")
@@ -80,13 +84,13 @@ def _write_csv(rows: Rows, handle: TextIO, classes: Sequence[str]) -> None:
         writer = csv.writer(handle, quoting=csv.QUOTE_NONNUMERIC)
         writer.writerow([*names, *(f"probability: {label}" for label in classes), "words", "read", *remarks])
         for row in map(json.loads, waiting):
-            row |= {name: as_text(_joined(row.get(name))) for name in (*names, "problem")}
+            row |= {name: as_text(joined(row.get(name))) for name in (*names, "problem")}
             row["evidence"] = _evidence_cell(row)
             numbers = [*map(row.get("probabilities", {}).get, classes), row.get("words"), row.get("read")]
             writer.writerow([*map(row.get, names), *numbers, *map(row.get, remarks)])
 
 
-def _joined(labels: str | Sequence[str] | None) -> str:
+def joined(labels: str | Sequence[str] | None) -> str:
     return labels if isinstance(labels, str) else "|".join(labels or ())
 
 
@@ -95,7 +99,7 @@ def _evidence_cell(row: Row) -> str:
         f"[{passage['label']}, {passage['start']}-{passage['end']}, score {passage['score']:.3g}] {passage['text']}"
         for passage in row.get("evidence", ())
     )
-    return cell if len(cell) <= _LONGEST_CELL else f"{cell[:_LONGEST_CELL]} [cut to fit the cell]"
+    return cell if len(cell) <= LONGEST_CELL else f"{cell[:LONGEST_CELL]} [cut to fit the cell]"
 
 
 @dataclass(frozen=True)
