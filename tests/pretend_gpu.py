@@ -94,6 +94,7 @@ class PretendDevice(TorchFunctionMode):
         if torch.is_autocast_enabled("cpu") and name in AUTOCAST_TO_FP32 | AUTOCAST_TO_HALF:
             dtype = torch.float32 if name in AUTOCAST_TO_FP32 else torch.get_autocast_dtype("cpu")
             args = tree_map_only(torch.Tensor, lambda one: one.to(dtype) if one.is_floating_point() else one, args)
+        torch.backends.mkldnn.enabled = name != "lstm"  # its LSTM has no fp16, but its products are far quicker
         result = function(*args, **kwargs)
         existing = {id(one.untyped_storage()) for one in given}
         for tensor in tensors_in(result):
@@ -170,7 +171,6 @@ def install(card="a100"):
     sys.addaudithook(refuse_network)
     use_card(card)
     varlen.varlen_attn = flash_attention
-    torch.backends.mkldnn.enabled = False  # its LSTM has no fp16
 
     start_autocast, run_backward = torch.autocast.__init__, torch.autograd._engine_run_backward
     torch.autocast.__init__ = lambda self, device_type, *args, **kwargs: start_autocast(self, "cpu", *args, **kwargs)
