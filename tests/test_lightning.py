@@ -117,7 +117,7 @@ for name in methods.__all__:
     model = getattr(methods, name).from_pretrained(sys.argv[1], classes=CLASSES, max_tokens=64)
     data = DocumentDataModule(model.chunker, pair(count=61), pair(count=15, seed=1), batch_size=4)
     callbacks = [pl.callbacks.EarlyStopping("val/loss"), pl.callbacks.ModelCheckpoint(name, monitor="val/macro_f1")]
-    trainer = pl.Trainer(max_epochs=2, devices=2, strategy="ddp", callbacks=callbacks, logger=False, **QUIET)
+    trainer = pl.Trainer(max_epochs=3, devices=2, strategy="ddp", callbacks=callbacks, logger=False, **QUIET)
     trainer.fit(model, data)
     torch.save([model.state_dict(), trainer.callback_metrics], f"{name}{trainer.global_rank}.pt")
 """
