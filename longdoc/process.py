@@ -26,6 +26,13 @@ _ENVIRONMENT = {
 }
 
 
+def cores() -> int:
+    """How many this process may use. OMP_NUM_THREADS limits them, as it does for torch and NumPy."""
+    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    limit = os.environ.get("OMP_NUM_THREADS", "")
+    return max(min(allowed, int(limit)), 1) if limit.isdecimal() else allowed
+
+
 def exit_on_sigterm() -> None:
     """Unwind as from any exception, so that scratch files and child processes go too."""
     if threading.current_thread() is threading.main_thread():

@@ -16,7 +16,7 @@ from longdoc import Classifier, LongdocClassifier, cli
 from longdoc.auto import fine_tuned_tier, frozen_tier, sparse_tier
 from longdoc.auto.method import AutoSettings
 from longdoc.config.composer import job_settings
-from longdoc.models.experts import frozen
+from longdoc.models.neural import NeuralModel
 
 QUIET = "wandb.mode=disabled"
 
@@ -94,8 +94,8 @@ def test_all_tiers_are_saved_and_only_unsure_documents_reach_the_encoder(train, 
     for one in (classifier, pickle.loads(pickle.dumps(classifier))):
         found = tiny.probabilities(one.predict(texts, batch_size=1))
         np.testing.assert_allclose(found, tiny.probabilities(tested), atol=1e-4)
-    encoded, encode = [], frozen.encode
-    monkeypatch.setattr(frozen, "encode", lambda chunks, model: encoded.extend(chunks) or encode(chunks, model))
+    encoded, encode = [], NeuralModel.vectors
+    monkeypatch.setattr(NeuralModel, "vectors", lambda model, chunks: encoded.extend(chunks) or encode(model, chunks))
     classifier.saved.model.first.gate.margin[:] = 0
     classifier.predict(texts)
     assert not encoded

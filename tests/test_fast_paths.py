@@ -9,13 +9,12 @@ import torch
 from test_encoder import gradients, one_by_one, sequences, sharp_model
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from longdoc import Classifier, cli
+from longdoc import Classifier
 from longdoc.data.batching import Example, targets_of
-from longdoc.encoder import int8, lanes
+from longdoc.encoder import lanes
 from longdoc.encoder.engine import Encoder
 
 EVEN = [90, 7, 60, 33, 2, 5]
-needs_int8 = pytest.mark.skipif(not int8.available(torch.device("cpu")), reason="needs an x86 CPU")
 
 
 @pytest.fixture
@@ -71,41 +70,6 @@ def test_halves_are_even_or_refused(lanes_taken):
         left, right = lanes.halves(lengths.tolist())
         assert sorted(left + right) == list(range(len(lengths)))
         assert abs(lengths[left].sum() - lengths[right].sum()) <= 0.06 * lengths.sum()
-
-
-@needs_int8
-def test_an_int8_layer_is_close_whatever_the_size_of_a_row():
-    torch.manual_seed(0)
-    layer, inputs = torch.nn.Linear(256, 48), torch.randn(6, 256) * torch.logspace(-2, 3, 6)[:, None]
-    inputs[0] = 0
-    with torch.no_grad():
-        layer.weight[0], inputs[1] = 0.05, 1  # the largest products, which would overflow a narrow sum
-        exact, quick = layer(inputs), int8.Int8Linear(layer)(inputs)
-    assert ((quick - exact).norm(dim=1) < 0.03 * exact.norm(dim=1)).all()
-
-
-@needs_int8
-@pytest.mark.parametrize("method", tiny.METHODS)
-def test_int8_predicts_the_same_labels_at_any_batch_size(train, method):
-    folder, texts = train(f"method={method}"), [row["text"] for row in tiny.rows(count=9, after=90, seed=3)]
-    exact = Classifier.load(folder, device="cpu").predict(texts)
-    classifier = Classifier.load(folder, device="cpu", precision="int8")
-    quick, alone = classifier.predict(texts), classifier.predict(texts, batch_size=1)
-    np.testing.assert_allclose(tiny.probabilities(quick), tiny.probabilities(exact), atol=0.05)
-    np.testing.assert_allclose(tiny.probabilities(quick), tiny.probabilities(alone), atol=1e-4)
-    assert (quick != exact) == (method != "linear")
-
-
-@needs_int8
-@pytest.mark.parametrize("family", ["distilbert", "modernbert", "mpnet", "albert"])
-def test_int8_serves_other_families_from_the_command_line(train, tmp_path, family):
-    folder = train(f"encoder.name={tiny.save_tiny_encoder(tmp_path / 'encoder', family)}", "train.epochs=1")
-    table = tiny.write_rows(tmp_path / "new.jsonl", tiny.rows(count=4))
-    for precision in ("32", "int8"):
-        options = "--device", "cpu", "--precision", precision, "--output", str(tmp_path / f"{precision}.jsonl")
-        cli.main(["predict", str(folder), str(table), *options])
-    exact, quick = (tiny.probabilities(tiny.read_rows(tmp_path / f"{name}.jsonl")) for name in ("32", "int8"))
-    np.testing.assert_allclose(quick, exact, atol=0.05)
 
 
 @pytest.mark.parametrize("name", ["truncation", "longformer", "hybrid"])

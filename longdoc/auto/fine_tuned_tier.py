@@ -28,15 +28,14 @@ _START_SECONDS = 10
 _METHODS = {"truncation": [(512, 1), (256, 1), (128, 1)], "hybrid": [(128, 4)]}
 
 
-def add_fine_tuned(search: Search, encoder: str, label: str, pace: float | None) -> None:
-    """`pace` is the encoder's seconds for a character, if that has been measured."""
+def add_fine_tuned(search: Search, encoder: str, label: str) -> None:
     problem, texts = search.problem, search.training.data.texts
     held = problem.folds == problem.folds.max()  # with dates, the newest
     if held.sum() < _FEWEST_HELD_OUT or held.all():
         search.say("Fine-tuning: not tried, because too few documents can be held out to show a gain.")
         return
     sample = [text[:600] for text in texts[:: len(texts) // 2048 + 1]]
-    pace = pace or seconds_a_character(frozen_encoder(encoder, problem.task, search.training), sample)
+    pace = seconds_a_character(frozen_encoder(encoder, problem.task, search.training, final=False), sample)
     characters = sum(map(len, sample)) / sum(map(len, pretrained_tokenizer(encoder)(sample)["input_ids"]))
     tokens, limit = np.array([len(text) / characters for text in texts]), token_limit(pretrained_config(encoder))
 

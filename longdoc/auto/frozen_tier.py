@@ -22,8 +22,7 @@ _ENOUGH_TO_JUDGE = 6  # chunks; with fewer, more are read whatever the gain so f
 _SLACK = 1.1
 
 
-def add_frozen(search: Search) -> float:
-    """Returns the encoder's measured seconds for a character."""
+def add_frozen(search: Search) -> None:
     started, training, plan = time.perf_counter(), search.training, search.plan
     texts, title = training.data.texts, f"Frozen encoder {training.settings.encoder.label}"
     search.announce(f"the frozen encoder {training.settings.encoder.label}")
@@ -76,11 +75,10 @@ def add_frozen(search: Search) -> float:
     training.seconds_saved += store.seconds_saved
     if best is None:
         search.say(f"{title}: no time. One chunk of each document would take about {duration(needed(1))}.")
-        return store.pace
+        return
     gain, tried, model, shares = best
     title += f", on up to {model.most_chunks} chunks of each document"
     search.conclude("frozen", title, started, tried, model if gain > WORTHWHILE else None, experts=shares)
     search.tiers[-1] |= {"chunks": model.most_chunks}
     if gain > WORTHWHILE:
         plan.keep_back(test_seconds(model.most_chunks) * tried.final.sent)
-    return store.pace

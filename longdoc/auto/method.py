@@ -95,7 +95,7 @@ def _add_encoders(search: Search, settings: AutoSettings) -> None:
         return
     from longdoc.auto.frozen_tier import add_frozen
 
-    pace: float | None = add_frozen(search)
+    add_frozen(search)
     if settings.tier == "frozen":
         return
     from longdoc.auto.fine_tuned_tier import add_fine_tuned
@@ -110,6 +110,6 @@ def _add_encoders(search: Search, settings: AutoSettings) -> None:
         return job.encoder.label
 
     if (label := search.plan.decide("encoder to fine-tune", encoder)) == job.encoder.label:
-        add_fine_tuned(search, job.encoder.name, label, pace)
+        add_fine_tuned(search, job.encoder.name, label)
     elif label:
-        add_fine_tuned(search, Composer().encoders().get(label, label), label, None)
+        add_fine_tuned(search, Composer().encoders().get(label, label), label)

@@ -12,7 +12,7 @@ from longdoc.data.corpus import Task
 from longdoc.data.tokens import Tokenizer
 from longdoc.encoder.engine import Encoder
 from longdoc.encoder.loading import pretrained_model, pretrained_tokenizer
-from longdoc.models.experts.frozen import CHUNK_TOKENS, encode
+from longdoc.models.experts.frozen import CHUNK_TOKENS
 from longdoc.models.network import InputSettings, Network
 from longdoc.models.neural import NeuralModel
 from longdoc.progress import progress
@@ -23,13 +23,17 @@ from longdoc.training.placement import Placement
 _CHUNKS_AT_ONCE = 512  # they are saved together, so a killed run loses no more
 
 
-def frozen_encoder(name: str, task: Task, training: Training) -> NeuralModel:
+def frozen_encoder(name: str, task: Task, training: Training, final: bool = True) -> NeuralModel:
+    """With `final` it runs as a saved model does, and otherwise on torch, as one in training."""
     job, placement = training.settings, Placement.of(training.settings)
     torch.manual_seed(job.seed)
     encoder = Encoder(pretrained_model(name), pooling="mean")
     tokenizer = Tokenizer.adopt(pretrained_tokenizer(name), job.normalize_arabic)
     settings = InputSettings(max_tokens=min(CHUNK_TOKENS, encoder.max_tokens))
+    encoder.precision = placement.precision
     model = NeuralModel(Network(settings, task, encoder, tokenizer).eval())
+    if final:
+        model = NeuralModel.restore(task, model.state())
     model.run_on(str(placement.device), placement.precision, job.train.batch_tokens)
     training.hardware = placement.describe(1)
     return model
@@ -37,11 +41,12 @@ def frozen_encoder(name: str, task: Task, training: Training) -> NeuralModel:
 
 def seconds_a_character(encoder: NeuralModel, chunks: Sequence[str]) -> float:
     """Of a forward pass over a sample of the chunks. The sample grows until it takes long enough to time."""
-    encode(chunks[:4], encoder)  # the first call sets the kernels up
-    for count in (32, 256, 2048):
-        sample, started = chunks[:: len(chunks) // count + 1], time.perf_counter()
-        encode(sample, encoder)
-        if (seconds := time.perf_counter() - started) > 0.3 or len(sample) == len(chunks):
+    for count in (24, 192, 1536):
+        sample = chunks[:: len(chunks) // count + 1]
+        encoder.vectors(sample)  # the first input of each length sets kernels up
+        started = time.perf_counter()
+        encoder.vectors(sample)
+        if (seconds := time.perf_counter() - started) > 0.1 or len(sample) == len(chunks):
             break
     return seconds / sum(map(len, sample))
 
@@ -50,9 +55,9 @@ class VectorStore:
     def __init__(self, encoder: NeuralModel, chunks: Sequence[str]) -> None:
         """`chunks` are all that may be asked for."""
         self._encoder, self.pace = encoder, seconds_a_character(encoder, chunks)
-        weights = [parameter.double().sum().item() for parameter in encoder.network.encoder.parameters()]
-        described = encoder.description()
-        self._folder = cache_folder("vectors") / digest([described.settings, described.files, weights])
+        state = encoder.state()
+        weights = [float(array.sum(dtype=np.float64)) for array in state.arrays.values()]
+        self._folder = cache_folder("vectors") / digest([state.settings, state.files, weights])
         self._known: dict[bytes, np.ndarray] = {}
         self._reused = {_key(chunk): len(chunk) for chunk in chunks}
         for path in self._folder.glob("*.npz"):
@@ -79,7 +84,7 @@ class VectorStore:
             if time.perf_counter() > deadline:
                 return None
             new_keys, texts = zip(*missing[first : first + _CHUNKS_AT_ONCE], strict=True)
-            vectors = encode(texts, self._encoder).astype(np.float16)
+            vectors = self._encoder.vectors(texts).astype(np.float16)
             with atomic(self._folder / f"{hashlib.sha256(b''.join(new_keys)).hexdigest()[:16]}.npz") as draft:
                 np.savez(draft, keys=np.array(new_keys, dtype="V16"), vectors=vectors)
             self._known |= zip(new_keys, vectors, strict=True)

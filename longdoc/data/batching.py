@@ -44,6 +44,12 @@ class Example:
         return replace(self, chunks=[self.chunks[index] for index in taken], inclusion=self.inclusion[taken])
 
 
+def places(examples: Sequence[Example]) -> np.ndarray:
+    """For each chunk: whether it opens its document, whether it closes it, and how far in it starts."""
+    spans = ((*chunk[0], max(len(example.text), 1)) for example in examples for chunk in example.chunks)
+    return np.array([(start == 0, end == length, start / length) for start, end, length in spans], dtype=np.float32)
+
+
 def one_for_each_chunk(documents: Sequence[Example]) -> list[Example]:
     return [replace(document, chunks=[chunk]) for document in documents for chunk in document.chunks]
 

@@ -19,6 +19,14 @@ def capped(spans: Iterable[Span], longest: int) -> list[Span]:
     ]
 
 
+def truncated(length: int, room: int, keep: str) -> list[Span]:
+    """What fits: the "head", the "tail", or with "head_tail" a quarter from the head and the rest from the tail."""
+    if length <= room:
+        return [(0, length)]
+    head = {"head": room, "tail": 0, "head_tail": room // 4}[keep]
+    return [(start, end) for start, end in ((0, head), (length - (room - head), length)) if end > start]
+
+
 def joined(cuts: Positions, shortest: int, longest: int) -> list[Span]:
     """The spans between cuts, such as sentences, with short ones joined to a neighbour and long ones cut."""
     first, *inner = cuts.tolist()

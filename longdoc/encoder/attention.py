@@ -87,7 +87,7 @@ def attend_from_first(hidden: Tensor, projections: Projections, heads: int, pack
     probes = torch.einsum("shd,hdw->shw", query * query.shape[-1] ** -0.5, key_weight)
     mixed, mass = [], []
     for probe, tokens in zip(probes.split([count for count, _ in pack.runs]), pack.by_run(hidden), strict=True):
-        weights = functional.dropout((probe @ tokens.mT).softmax(-1), dropout)
+        weights = functional.dropout((probe @ tokens.transpose(1, 2)).softmax(-1), dropout)
         mixed.append(weights @ tokens)
         mass.append(weights.sum(-1, keepdim=True))
     values = torch.einsum("shw,hdw->shd", torch.cat(mixed), value_weight)

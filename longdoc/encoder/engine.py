@@ -1,6 +1,7 @@
 """The Encoder: token sequences in, one vector for each out, within a token budget."""
 
-from collections.abc import Iterator, Sequence
+import json
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
@@ -11,10 +12,10 @@ from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 from transformers import AttentionInterface
 
-from longdoc.encoder import int8, lanes
+from longdoc.encoder import lanes
 from longdoc.encoder.attention import attend
 from longdoc.encoder.hardware import DTYPES
-from longdoc.encoder.layers import FAMILIES, first_position, first_token_modules, run_layers
+from longdoc.encoder.layers import FAMILIES, first_position, run_layers
 from longdoc.encoder.pack import Pack, within_budget
 
 _IN_CACHE = 2560  # tokens; a CPU predicts more slowly from larger packs
@@ -48,6 +49,7 @@ class Encoder(nn.Module):
         self.attention_dropout = attention_dropout
         self.batch_tokens = batch_tokens
         self.precision = "32"
+        self.runtime: Callable[[Sequence[np.ndarray]], np.ndarray] | None = None  # predicts in place of torch
         self.tokens_trained = 0
         self.width: int = model.config.hidden_size
         self.max_tokens = token_limit(model.config)
@@ -62,6 +64,8 @@ class Encoder(nn.Module):
 
     def forward(self, sequences: Sequence[np.ndarray]) -> Tensor:
         """[sequences, width] in fp32, in the order given. Each sequence comes with its special tokens."""
+        if self.runtime and not torch.is_grad_enabled():
+            return torch.from_numpy(self.runtime(sequences)).view(len(sequences), self.width)
         order = sorted(range(len(sequences)), key=lambda index: -len(sequences[index]))
         lengths = [len(sequences[index]) for index in order]
         learning, device = self.training and torch.is_grad_enabled(), self.model.device
@@ -98,12 +102,15 @@ class Encoder(nn.Module):
     def _own_generator(self) -> torch.Generator | None:
         return torch.Generator().manual_seed(int(torch.randint(2**62, ()))) if self.training else None
 
-    def quantize(self) -> None:
-        """For prediction alone, from now on."""
-        int8.quantize(self.model, first_token_modules(self.model, self.pooling == "first"))
+    def configuration(self) -> dict[str, Any]:
+        config = json.loads(self.model.config.to_json_string(use_diff=False))
+        config.pop("_name_or_path", None)  # it can be a path on the training machine
+        return config
 
     def _pool(self, ids: Tensor, lengths: list[int], generator: torch.Generator | None = None) -> Tensor:
-        pack = Pack(lengths, ids.device)
+        return self.pool_pack(ids, Pack(lengths, ids.device), generator)
+
+    def pool_pack(self, ids: Tensor, pack: Pack, generator: torch.Generator | None = None) -> Tensor:
         dropout = self.attention_dropout if self.training else 0.0
         with torch.autocast(pack.device.type, DTYPES[self.precision], enabled=self.precision != "32"):
             if self.padded:

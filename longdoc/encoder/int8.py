@@ -1,45 +1,34 @@
-"""Linear layers in 8-bit integers, for prediction on an x86 CPU.
+"""Mark a graph's linear layers for OpenVINO's 8-bit kernels.
 
-Each token has a scale of its own, so a document's scores do not depend on its neighbours in a batch.
+Each token has a scale of its own. So no text is needed to calibrate, and scores do not depend on a batch.
 """
 
-import platform
-from collections.abc import Iterable
+from typing import Any
 
-import torch
-from torch import Tensor, nn
-
-_ZERO = 128  # activations are unsigned
+import numpy as np
 
 
-def available(device: torch.device) -> bool:
-    return device.type == "cpu" and platform.machine() in ("x86_64", "AMD64") and torch.backends.mkldnn.is_available()
+def quantize(model: Any, ops: Any, wide_sums: bool) -> None:
+    """In place. `ops` is OpenVINO's set of operations."""
+    # Without VNNI, pairs of products are added in 16 bits, which weights of 8 bits would overflow.
+    largest = 127 if wide_sums else 63
 
+    def constant(value: Any) -> Any:
+        return ops.constant(np.float32(value))
 
-class Int8Linear(nn.Module):
-    def __init__(self, linear: nn.Linear) -> None:
-        super().__init__()
-        capabilities = torch.cpu.get_capabilities()
-        # Without VNNI, pairs of products are added in 16 bits, which weights of 8 bits would overflow.
-        largest = 127 if capabilities.get("avx512_vnni") or capabilities.get("avx_vnni") else 63
-        weight = linear.weight.detach()
-        self.scales = weight.abs().amax(1).clamp(min=1e-12) / largest
-        self.zeros = torch.zeros(len(weight), dtype=torch.long)
-        self.packed = torch.ops.onednn.qlinear_prepack((weight / self.scales[:, None]).round().to(torch.int8), None)
-        self.bias = torch.zeros(len(weight)) if linear.bias is None else linear.bias.detach()
-
-    def forward(self, inputs: Tensor) -> Tensor:
-        steps = torch.maximum(inputs.amax(-1, keepdim=True), -inputs.amin(-1, keepdim=True)).clamp_(min=1e-12) / 127
-        rounded = (inputs * steps.reciprocal()).add_(_ZERO + 0.5).to(torch.uint8)
-        outputs = torch.ops.onednn.qlinear_pointwise(
-            rounded, 1.0, _ZERO, self.packed, self.scales, self.zeros, None, 1.0, 0, torch.float32, "none", [], ""
-        )
-        return torch.addcmul(self.bias, outputs, steps, out=outputs)
-
-
-def quantize(model: nn.Module, spared: Iterable[object]) -> None:
-    """Replace the model's linear layers, in place."""
-    kept = set(map(id, spared))
-    for name, module in list(model.named_modules()):
-        if type(module) is nn.Linear and id(module) not in kept:
-            model.set_submodule(name, Int8Linear(module))
+    rounded: dict[Any, tuple[Any, Any]] = {}  # queries, keys and values share an input
+    for product in model.get_ordered_ops():
+        if product.get_type_name() != "MatMul" or not product.get_transpose_b():
+            continue
+        inputs, weight = product.input_value(0), product.input_value(1).get_node()
+        if weight.get_type_name() != "Constant":
+            continue
+        if inputs not in rounded:
+            peaks = ops.maximum(ops.reduce_max(ops.abs(inputs), [-1], True), constant(1e-9))
+            scaled = ops.multiply(inputs, ops.divide(constant(127), peaks))
+            rounded[inputs] = ops.fake_quantize(scaled, *map(constant, (-128, 127, -128, 127)), 256), peaks
+        tokens, peaks = rounded[inputs]
+        steps = np.abs(weight.data).max(1, keepdims=True).clip(1e-12) / largest
+        whole = ops.convert(ops.constant(np.rint(weight.data / steps).astype(np.int8)), "f32")
+        outputs = ops.matmul(tokens, ops.multiply(whole, constant(steps / 127)), False, True)
+        product.output(0).replace(ops.multiply(outputs, peaks).output(0))

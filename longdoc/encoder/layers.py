@@ -75,13 +75,6 @@ def first_position(config: Any) -> int:
     return config.pad_token_id + 1 if shifted else 0
 
 
-def first_token_modules(model: Any, first_only: bool) -> list[object]:
-    """Those that serve first tokens alone: a Longformer's global projections, and with `first_only` the last layer."""
-    layers = layers_of(model) if model.config.model_type in FAMILIES else []
-    last = [part for layer in layers[-1:] for part in (*layer, *layer.projections)] if first_only else []
-    return [*last, *(project for layer in layers for project in layer.global_projections or ())]
-
-
 def run_layers(
     model: Any, ids: Tensor, pack: Pack, attention_dropout: float, generator: torch.Generator | None, first_only: bool
 ) -> Tensor:

@@ -10,7 +10,7 @@ from pydantic import Field, PositiveInt
 from torch import Tensor, nn
 
 from longdoc.config.settings import FitSettings
-from longdoc.data.batching import Chunk, Example, inclusion_probabilities
+from longdoc.data.batching import Chunk, Example, inclusion_probabilities, places
 from longdoc.data.chunking import capped
 from longdoc.data.corpus import Task
 from longdoc.data.tokens import TokenizedText, Tokenizer
@@ -25,12 +25,6 @@ from longdoc.training.stages import Stage, StageRunner
 
 _EXPLORING = 0.3  # the share of a sample that ignores attention, so that no chunk is left out for good
 _PLACE_PENALTY = 3.0  # a place must clearly matter before attention leans to it
-
-
-def places(examples: Sequence[Example]) -> Tensor:
-    """For each chunk: whether it opens its document, whether it closes it, and how far in it starts."""
-    spans = ((*chunk[0], max(len(example.text), 1)) for example in examples for chunk in example.chunks)
-    return torch.tensor([(start == 0, end == length, start / length) for start, end, length in spans])
 
 
 class Hybrid(EncoderMethod):
@@ -67,7 +61,7 @@ class Hybrid(EncoderMethod):
 
     def document_logits(self, examples: Sequence[Example]) -> Tensor:
         vectors, pack = self.chunk_vectors(examples), Pack([len(one.chunks) for one in examples], self.device)
-        where = places(examples).to(self.device, non_blocking=True)
+        where = torch.from_numpy(places(examples)).to(self.device, non_blocking=True)
         scores = (self.attention["content"](vectors) + self.attention["place"](where)).float()
         if inclusion := [one.inclusion for one in examples if one.inclusion is not None]:
             # A sampled chunk also stands for those that were not read.
@@ -107,7 +101,7 @@ class Hybrid(EncoderMethod):
     def _fit_frozen(self, training: StageRunner, train: list[Example], validation: list[Example]) -> dict[str, Any]:
         """One forward pass over everything gives a classifier, and says which chunks are worth training on."""
         vectors = torch.cat([one.vectors for one in training.with_vectors(self, train) if one.vectors is not None])
-        pack, where = Pack([len(one.chunks) for one in train], vectors.device), places(train)
+        pack, where = Pack([len(one.chunks) for one in train], vectors.device), torch.from_numpy(places(train))
         place, document_loss = torch.zeros(1, where.shape[1], requires_grad=True), log_loss(self, train)
 
         def attention(by_content: Tensor) -> Tensor:

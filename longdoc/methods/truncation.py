@@ -3,6 +3,7 @@
 from typing import Literal
 
 from longdoc.data.batching import Chunk
+from longdoc.data.chunking import truncated
 from longdoc.data.tokens import TokenizedText
 from longdoc.methods.neural import EncoderMethod, InputSettings
 
@@ -12,8 +13,4 @@ class Truncation(EncoderMethod):
         keep: Literal["head", "tail", "head_tail"]
 
     def choose(self, text: TokenizedText) -> list[Chunk]:
-        if len(text) <= self.room:
-            return [[(0, len(text))]]
-        head = {"head": self.room, "tail": 0, "head_tail": self.room // 4}[self.settings.keep]
-        spans = (0, head), (len(text) - (self.room - head), len(text))
-        return [[(start, end) for start, end in spans if end > start]]
+        return [truncated(len(text), self.room, self.settings.keep)]

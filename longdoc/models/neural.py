@@ -1,87 +1,105 @@
-"""A network as a model: it scores texts, and is kept as weights, a configuration and a tokenizer."""
+"""A network as a model: it scores texts, and is kept as weights, a configuration, a tokenizer and a graph.
 
-import json
+A saved one predicts on a CPU through OpenVINO, and imports torch only if its method or the hardware needs it.
+"""
+
+import sys
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Self
+from functools import cached_property
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
 
-import torch
+import numpy as np
 
-from longdoc.data.batching import Example
 from longdoc.data.corpus import Task
-from longdoc.data.tokens import Tokenizer
 from longdoc.data.words import WordRules
-from longdoc.encoder import int8
-from longdoc.encoder.engine import Encoder
-from longdoc.encoder.hardware import DTYPES, default_device, native_precisions
-from longdoc.encoder.loading import empty_model
+from longdoc.encoder import runtime
 from longdoc.errors import LongdocError
 from longdoc.models.base import Model, Scores, State
-from longdoc.models.kinds import kind_named, name_of
-from longdoc.models.network import Network
+from longdoc.models.light import GRAPH, LightNetwork
+
+if TYPE_CHECKING:
+    from longdoc.models.network import Network
+
+_GPU_DRIVERS = ("/dev/nvidiactl", "/dev/kfd", "/dev/dxg")  # NVIDIA's, AMD's, and that of Linux on Windows
 
 
 class NeuralModel(Model):
-    def __init__(self, network: Network) -> None:
+    _saved: State | None = None  # with it, the weights are final
+    _light: LightNetwork | None = None
+
+    def __init__(self, network: "Network") -> None:
         self.network, self.task = network, network.task
 
-    @torch.inference_mode()
+    @cached_property
+    def network(self) -> "Network":
+        assert self._saved
+        return _on_torch().restored(self.task, self._saved)
+
+    @cached_property
+    def word_rules(self) -> WordRules:
+        return WordRules.model_validate(self.description().settings["words"])
+
     def score(self, texts: Sequence[str]) -> Scores:
-        network = self.network.eval() if self.network.training else self.network
-        tokens = list(network.tokenizer(texts))
-        examples = list(map(Example, tokens, network.choose_all(tokens)))
-        return Scores(network.document_logits(examples).cpu().numpy(), [example.characters() for example in examples])
+        return self._light.score(texts) if self._light else _on_torch().score(self.network, texts)
+
+    def vectors(self, chunks: Sequence[str]) -> np.ndarray:
+        """The encoder's, of as much of each text as one input holds."""
+        network = self._light or self.network
+        sequences = [network.tokenizer.sequence(one, [(0, network.room)]) for one in network.tokenizer(chunks)]
+        return self._light.vectors(sequences) if self._light else _on_torch().vectors(self.network, sequences)
 
     def description(self) -> State:
         """All but the weights."""
-        network, encoder = self.network, self.network.encoder
-        config = json.loads(encoder.model.config.to_json_string(use_diff=False))
-        config.pop("_name_or_path", None)  # it can be a path on the training machine
-        settings = {
-            "network": name_of(type(network)),
-            "method": network.settings.model_dump(mode="json"),
-            "words": network.word_rules.model_dump(mode="json"),
-            "precision": encoder.precision,
-        }
-        described = json.dumps({"pooling": encoder.pooling, "config": config}, indent=1)
-        return State(settings, {"encoder.json": described, "tokenizer.json": network.tokenizer.definition})
+        return replace(self._saved, arrays={}) if self._saved else _on_torch().description(self.network)
 
     def state(self) -> State:
-        if any(isinstance(module, int8.Int8Linear) for module in self.network.modules()):
-            raise LongdocError("A model that was loaded in int8 cannot be saved. Load it in its own precision.")
+        if self._saved:
+            return self._saved
+        state, graph = self.description(), _on_torch().graph_of(self.network.encoder)
         weights = {name: tensor.detach().cpu().numpy() for name, tensor in self.network.state_dict().items()}
-        return replace(self.description(), arrays=weights)
+        return State(state.settings, state.files | ({GRAPH: graph} if graph else {}), weights)
 
     @classmethod
     def described(cls, task: Task, state: State) -> Self:
         """The model of a `description`, awaiting its weights."""
-        kind, saved = kind_named(state.settings["network"], Network), json.loads(state.files["encoder.json"])
-        encoder = Encoder(empty_model(saved["config"]), pooling=saved["pooling"])
-        settings = kind.Settings.model_validate(state.settings["method"])
-        network = kind(settings, task, encoder, Tokenizer(state.files["tokenizer.json"]))
-        network.word_rules = WordRules.model_validate(state.settings["words"])
-        for encoder in network.encoders():
-            encoder.precision = state.settings["precision"]
-        return cls(network.eval())
+        return cls(_on_torch().described(task, state))
 
     @classmethod
     def restore(cls, task: Task, state: State) -> Self:
-        model = cls.described(task, state)
-        model.network.load_state_dict({name: torch.from_numpy(array) for name, array in state.arrays.items()})
+        model = cls.__new__(cls)
+        model.task, model._saved = task, state
+        if not LightNetwork.can_run(state):
+            model.network  # noqa: B018  (built now, so that a fault in the folder is found while loading)
         return model
 
     def run_on(self, device: str | None, precision: str | None, batch_tokens: int | None) -> None:
-        gpus = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
-        devices = ["cpu", *(["cuda"] if gpus else []), *gpus]
-        if device is not None and device not in devices:
-            raise LongdocError(f"The device {device} is not here. Choose from {', '.join(devices)}.")
-        place, trained_in = torch.device(device or default_device()), self.network.encoder.precision
-        precision = precision or (trained_in if trained_in in native_precisions(place) else "32")
-        choices = [*DTYPES, "int8"] if int8.available(place) else list(DTYPES)
-        if precision not in choices:
-            raise LongdocError(f"The precision {precision} cannot work on {place}: choose from {', '.join(choices)}.")
-        for encoder in self.network.to(place).encoders():
-            encoder.precision = "32" if precision == "int8" else precision
-            encoder.batch_tokens = batch_tokens or (16384 if place.type == "cuda" else 4096)
-            if precision == "int8":
-                encoder.quantize()
+        saved, self._light = self._saved, None
+        on_cpu = device == "cpu" or (device is None and not _has_gpu())
+        if saved and on_cpu and LightNetwork.can_run(saved) and precision in (None, *runtime.PRECISIONS):
+            usual = "bf16" if saved.settings["precision"] == "bf16" else "32"
+            self._light = LightNetwork(self.task, saved, precision or usual)
+        elif not find_spec("torch"):
+            raise LongdocError(f"Without PyTorch, a model runs on the cpu, in {', '.join(runtime.PRECISIONS)}.")
+        else:
+            _on_torch().run_on(self.network, device, precision, batch_tokens)
+            if saved:
+                _on_torch().compile_encoders(self.network, precision == "int8", saved.files.get(GRAPH))
+
+
+def _on_torch() -> Any:
+    from longdoc.models import on_torch
+
+    return on_torch
+
+
+def _has_gpu() -> bool:
+    """Importing torch takes seconds, so it is asked only where there can be one."""
+    possible = "torch" in sys.modules or sys.platform == "win32" or any(Path(one).exists() for one in _GPU_DRIVERS)
+    if not (possible and find_spec("torch")):
+        return False
+    import torch
+
+    return torch.cuda.is_available()

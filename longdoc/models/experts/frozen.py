@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-import torch
 
 from longdoc.data.chunking import union
 from longdoc.data.corpus import Task
@@ -29,18 +28,11 @@ VIEWS: dict[str, Callable[[np.ndarray, np.ndarray], Features]] = {
 
 def all_chunks(text: str, encoder: NeuralModel) -> list[Span]:
     """Equal runs of words. They come first, last, and then ever more finely spread, so that any prefix is a sample."""
-    words = encoder.network.word_rules.starts(text)
+    words = encoder.word_rules.starts(text)
     count = max(-(-len(words) // CHUNK_WORDS), 1)
     cuts = [0, *words[np.arange(1, count) * len(words) // count].tolist(), len(text)]
     order = sorted(range(count), key=lambda index: (0 < index < count - 1, f"{index:032b}"[::-1]))
     return [(cuts[index], min(cuts[index + 1], cuts[index] + _LONGEST_CHUNK)) for index in order]
-
-
-@torch.inference_mode()
-def encode(chunks: Sequence[str], encoder: NeuralModel) -> np.ndarray:
-    network = encoder.network
-    sequences = [network.tokenizer.sequence(one, [(0, network.room)]) for one in network.tokenizer(chunks)]
-    return network.encoder(sequences).cpu().numpy()
 
 
 @dataclass
@@ -54,7 +46,7 @@ class FrozenModel(Model):
     def score(self, texts: Sequence[str]) -> Scores:
         spans = [sorted(all_chunks(text, self.encoder)[: self.most_chunks]) for text in texts]
         chunks = [text[start:end] for text, own in zip(texts, spans, strict=True) for start, end in own]
-        vectors, bounds = unit_rows(encode(chunks, self.encoder) - self.centre), np.cumsum([0, *map(len, spans)])
+        vectors, bounds = unit_rows(self.encoder.vectors(chunks) - self.centre), np.cumsum([0, *map(len, spans)])
         return Scores(total_scores(self.experts, lambda view: VIEWS[view](vectors, bounds)), list(map(union, spans)))
 
     def state(self) -> State:
