@@ -56,6 +56,7 @@ def test_a_lower_precision_is_close_and_does_not_depend_on_the_batch(precision):
 def test_int8_holds_the_largest_products_whatever_the_size_of_a_token():
     """A CPU with no VNNI adds pairs of products in 16 bits, and two of the largest would overflow."""
     code = """
+import os
 import numpy as np
 from longdoc.encoder import int8, runtime
 ov, rng = runtime.openvino(), np.random.default_rng(0)
@@ -64,7 +65,7 @@ weight[0], inputs[0], inputs[1] = 3, 0, 1
 inputs *= np.logspace(-2, 3, 6)[:, None]
 tokens = ov.opset13.parameter([-1, 256], np.float32)
 model = ov.Model(ov.opset13.matmul(tokens, ov.opset13.constant(weight), False, True), [tokens])
-int8.quantize(model, ov.opset13, runtime.has_bf16())
+int8.quantize(model, ov.opset13, wide_sums=runtime.has_bf16() and os.environ["ONEDNN_MAX_CPU_ISA"] == "ALL")
 quick, exact = ov.compile_model(model, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})(inputs)[0], inputs @ weight.T
 errors = np.linalg.norm(quick - exact, axis=1) / np.linalg.norm(exact, axis=1).clip(1e-9)
 assert 0 < errors.max() < 0.03, errors
