@@ -5,10 +5,10 @@ import sys
 from collections.abc import Sequence
 
 from longdoc import run
-from longdoc.commands import audit, cache, dashboard, evaluate, export, predict, report, review, suggest, train
+from longdoc.commands import audit, cache, dashboard, evaluate, export, predict, report, review, serve, suggest, train
 from longdoc.process import as_command
 
-_COMMANDS = (train, predict, evaluate, review, suggest, report, audit, export, dashboard, cache)
+_COMMANDS = (train, predict, evaluate, review, suggest, report, audit, export, serve, dashboard, cache)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

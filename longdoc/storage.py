@@ -73,10 +73,13 @@ def check_replaceable(path: Path, own_opening: str) -> None:
 
 
 @contextmanager
-def atomic(path: Path) -> Iterator[Path]:
-    """Yield a scratch path for a file or a new folder, which becomes `path` only if the block succeeds."""
+def atomic(path: Path, within: Path | None = None) -> Iterator[Path]:
+    """Yield a scratch path for a file or a new folder, which becomes `path` only if the block succeeds.
+
+    The scratch path lies beside `path`, or `within` another folder on the same disk.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".partial-") as scratch:
+    with tempfile.TemporaryDirectory(dir=within or path.parent, prefix=".partial-") as scratch:
         draft = Path(scratch) / path.name
         yield draft
         for file in draft.rglob("*") if draft.is_dir() else [draft]:

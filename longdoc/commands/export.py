@@ -7,13 +7,22 @@ from longdoc.commands import Verbs, add_verb
 
 
 def add(verbs: Verbs) -> None:
-    parser = add_verb(verbs, "export", _export, "write a model's encoder as a folder that transformers loads")
+    parser = add_verb(verbs, "export", _export, "write a model as a folder that predicts alone, or for transformers")
     parser.add_argument("run", type=Path, help="a run folder, or its model folder")
     parser.add_argument("folder", type=Path, help="a new folder")
+    parser.add_argument(
+        "--format",
+        choices=["transformers", "runtime"],
+        default="transformers",
+        help="transformers (default): the encoder, for that library; runtime: the whole model, with a predict.py",
+    )
 
 
 def _export(options: Namespace) -> None:
-    from longdoc.inference.export import export_encoder
+    if options.format == "runtime":
+        from longdoc.inference.standalone import export_runtime as export
+    else:
+        from longdoc.inference.export import export_encoder as export
 
-    remark = export_encoder(options.run, options.folder)
+    remark = export(options.run, options.folder)
     print(f"Wrote {options.folder}. {remark}")

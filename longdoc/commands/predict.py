@@ -1,6 +1,9 @@
 """`longdoc predict`."""
 
+import sys
+import time
 from argparse import Namespace
+from functools import partial
 from pathlib import Path
 
 from longdoc.commands import Verbs, add_verb, model, reading
@@ -12,14 +15,42 @@ def add(verbs: Verbs) -> None:
     reading.add_inputs(parser)
     parser.add_argument("-o", "--output", type=Path, help="a .jsonl, .csv or .html file for the predictions")
     parser.add_argument("--evidence", type=int, default=0, metavar="K", help="add the K strongest passages")
+    parser.add_argument(
+        "--accuracy", type=float, metavar="SHARE", help="such as 0.98: mark the rows that need no check as accepted"
+    )
 
 
 def _predict(options: Namespace) -> None:
+    started = time.perf_counter()
     from longdoc.results.evaluation import announced
     from longdoc.results.predictions import check_output, write_predictions
+    from longdoc.results.tally import Tally
 
     check_output(options.output, options.inputs)
-    classifier = model.load(options)
-    documents = reading.documents(options, classifier, labelled=False)
-    rows = classifier.stream(documents, options.evidence, options.batch_size)
-    write_predictions(announced(rows, classifier.saved.max_words), options.output, classifier.classes)
+    classifier, tally = model.load(options), Tally(started)
+    documents, most_words = reading.documents(options, classifier, labelled=False), classifier.saved.max_words
+    predict = partial(
+        classifier.stream, evidence=options.evidence, batch_size=options.batch_size
+    )
+    if options.output is None:
+        write_predictions(announced(tally.counted(predict(documents)), most_words), None, classifier.classes)
+    else:
+        from longdoc.inference.journal import resumed, unfinished
+
+        next(predict(()), None)  # refuses bad options before anything is written
+        with unfinished(options.output) as folder:
+            rows = tally.counted(resumed(documents, predict, folder, _key(options)))
+            write_predictions(announced(rows, most_words), options.output, classifier.classes, scratch=folder)
+    print(tally.summary(), file=sys.stderr)
+
+
+def _key(options: Namespace) -> str:
+    """All that a document's row depends on. A model's manifest holds the hashes of its files."""
+    from longdoc.inference.model_folder import MANIFEST
+    from longdoc.storage import digest, expanded
+
+    run, package = expanded(options.run), Path(__file__).parents[1]
+    manifests = [path.read_bytes().hex() for path in (run / "model" / MANIFEST, run / MANIFEST) if path.is_file()]
+    code = [path.stat().st_size for path in sorted(package.rglob("*.py"))]  # another version gives other rows
+    chosen = [getattr(options, name) for name in ("evidence", "accuracy", "threshold", "device", "precision")]
+    return digest([manifests[0], code, chosen])

@@ -11,6 +11,7 @@ from torch import Tensor
 from longdoc.errors import LongdocError
 from longdoc.inference.model_folder import SavedModel, load_model, save_arrays
 from longdoc.models.base import Model
+from longdoc.models.experts.frozen import FrozenModel
 from longdoc.models.kinds import name_of
 from longdoc.models.network import Network
 from longdoc.models.neural import NeuralModel
@@ -32,7 +33,7 @@ _HEADS = {
 _WITH_HEAD = 'It predicts as the model does in pipeline("text-classification", FOLDER, truncation=True).'
 _WITHOUT_HEAD = (
     "It holds the encoder alone, with no classification head, because transformers cannot compute this model's "
-    "scores. Use it for vectors or for further training, and use longdoc to predict."
+    "scores. Use it for vectors or for further training, and to predict use longdoc or `--format runtime`."
 )
 
 
@@ -42,7 +43,7 @@ def export_encoder(run: Path, folder: Path) -> str:
         raise LongdocError(f"{folder} already exists. Name a new folder.")
     saved = load_model(run)
     if (network := _first_network(saved.model)) is None:
-        raise LongdocError("This model has no trained encoder to export.")
+        raise LongdocError("This model has no trained encoder to export. `--format runtime` exports it whole.")
     head = _calibrated_head(saved, network) if _is_one_input_and_a_head(saved, network) else None
     with atomic(folder) as draft:
         (_with_head(network, head) if head else network.encoder.model).save_pretrained(draft)
@@ -58,6 +59,8 @@ def export_encoder(run: Path, folder: Path) -> str:
 def _first_network(model: Model) -> Network | None:
     if isinstance(model, NeuralModel):
         return model.network
+    if isinstance(model, FrozenModel):  # its encoder is the pretrained one, unchanged
+        return None
     return next(filter(None, map(_first_network, model.state().members.values())), None)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Self
 
 import numpy as np
-from scipy import optimize, special
+from scipy import special
 
 from longdoc.config.settings import ProperShare, Section, TrainSettings
 from longdoc.data.corpus import Task
@@ -93,6 +93,8 @@ def _calibrate(
     members: Sequence[np.ndarray], targets: np.ndarray, multilabel: bool, with_bias: bool, lowest: float = _SCALES[0]
 ) -> tuple:
     """The loss of the best fit, its scale for each member's logits, and its bias."""
+    from scipy import optimize  # a third of the time that a prediction takes to start
+
     # As in Platt's scaling, softened targets keep a small, perfectly classified set from giving certainty.
     doubt = 1 / (len(targets) + 2)
     soft = (1 - doubt) * targets + doubt * (targets.mean() if multilabel else 1 / targets.shape[1])

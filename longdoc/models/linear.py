@@ -1,20 +1,23 @@
-"""TF-IDF of a document's words, and a linear score for each class."""
+"""TF-IDF of a document's words, and a linear score for each class.
+
+scikit-learn takes a second to import, so only the functions that train import it.
+"""
 
 import json
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import chain, repeat
 from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
-from sklearn.svm import LinearSVC
 
 from longdoc.data.corpus import Task
 from longdoc.data.words import WordRules
 from longdoc.models.base import Model, Scores, State
+from longdoc.models.experts.counts import count_spans
+from longdoc.models.experts.expert import tf_idf, with_values
 from longdoc.models.lexicon import Lexicon
 
 _OPENING_WEIGHT = 0.5  # beside 1 for the whole text
@@ -31,12 +34,14 @@ class TermFeatures:
     idf: np.ndarray = field(default_factory=lambda: np.zeros(0, dtype=np.float32))
 
     def __post_init__(self) -> None:
-        self._counter = self._vectorizer(self.terms)
+        self._columns = {term: column for column, term in enumerate(self.terms)}
 
     def fit_transform(self, texts: Sequence[str]) -> Any:
         """A term that only one text has is left out: it may be a name or an account number, and the model is shared."""
-        counter = self._vectorizer(None)
-        if not any(map(counter.build_analyzer(), texts)):
+        from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
+
+        counter = CountVectorizer(analyzer=self._terms_in, dtype=np.float32)
+        if not any(map(self._terms_in, texts)):
             return self.transform(texts)
         counts = counter.fit_transform(texts)
         distinct = list({text: row for row, text in enumerate(texts)}.values())
@@ -44,29 +49,29 @@ class TermFeatures:
         if not common.any():
             return self.transform(texts)
         self.terms, counts = counter.get_feature_names_out()[common].tolist(), counts[:, common]
-        self.idf, self._counter = TfidfTransformer().fit(counts).idf_, self._vectorizer(self.terms)
+        self.idf = TfidfTransformer().fit(counts).idf_
+        self.__post_init__()
         return self._weighted(counts)
 
     def transform(self, texts: Sequence[str]) -> Any:
-        if not self.terms:
-            return sparse.csr_matrix((len(texts), 0), dtype=np.float32)
-        return self._weighted(self._counter.transform(texts))
+        rows = [np.fromiter(map(self._columns.get, self._terms_in(text), repeat(-1)), np.int32) for text in texts]
+        columns, bounds = np.concatenate([np.zeros(0, np.int32), *rows]), np.cumsum([0, *map(len, rows)])
+        return self._weighted(count_spans(columns, bounds[:-1], bounds[1:], len(self.terms)))
 
-    def _vectorizer(self, terms: list[str] | None) -> CountVectorizer:
-        options = {"lowercase": False, "token_pattern": None, "dtype": np.float32}
-        return CountVectorizer(tokenizer=self._words, ngram_range=(1, self.ngrams), vocabulary=terms, **options)
-
-    def _words(self, text: str) -> list[str]:
-        return self.rules.split(self.rules.first(text, self.max_words))
+    def _terms_in(self, text: str) -> list[str]:
+        words = self.rules.split(self.rules.first(text, self.max_words))
+        runs = (zip(*(words[skip:] for skip in range(size)), strict=False) for size in range(2, self.ngrams + 1))
+        return [*words, *map(" ".join, chain.from_iterable(runs))]
 
     def _weighted(self, counts: Any) -> Any:
-        transformer = TfidfTransformer(sublinear_tf=True)
-        transformer.idf_ = self.idf
-        return transformer.transform(counts)
+        return sparse.csr_matrix(tf_idf(with_values(counts, 1 + np.log(counts.data)), self.idf))
 
 
 def fit_svm(features: Any, targets: np.ndarray, c: float, balanced: bool, seed: int) -> tuple[np.ndarray, np.ndarray]:
     """The weights, as [features, classes], and the biases of a linear SVM for each class against the rest."""
+    from sklearn.exceptions import ConvergenceWarning
+    from sklearn.svm import LinearSVC
+
     weight = np.zeros((features.shape[1], targets.shape[1]), dtype=np.float32)
     bias = 2 * targets.mean(0, dtype=np.float32) - 1  # for a class with nothing to learn from
     machine = LinearSVC(C=c, class_weight="balanced" if balanced else None, random_state=seed)

@@ -56,9 +56,9 @@ class NeuralModel(Model):
         return replace(self._saved, arrays={}) if self._saved else _on_torch().description(self.network)
 
     def state(self) -> State:
-        if self._saved:
+        if self._saved and GRAPH in self._saved.files:
             return self._saved
-        state, graph = self.description(), _on_torch().graph_of(self.network.encoder)
+        state, graph = _on_torch().description(self.network), _on_torch().graph_of(self.network.encoder)
         weights = {name: tensor.detach().cpu().numpy() for name, tensor in self.network.state_dict().items()}
         return State(state.settings, state.files | ({GRAPH: graph} if graph else {}), weights)
 

@@ -37,13 +37,15 @@ def check_output(output: Path | None, inputs: Sequence[str] = ()) -> None:
     check_replaceable(output, own_opening)
 
 
-def write_predictions(rows: Iterable[tuple[Row, str]], output: Path | None, classes: Sequence[str]) -> None:
+def write_predictions(
+    rows: Iterable[tuple[Row, str]], output: Path | None, classes: Sequence[str], scratch: Path | None = None
+) -> None:
     """Write in the format of `output`'s suffix, or JSON Lines on standard output."""
     if output is None:
         return _write_json_lines(iter(rows), sys.stdout, classes)
     write, encoding, _ = _format(output)
     try:
-        with atomic(output) as draft, draft.open("w", encoding=encoding, newline="") as handle:
+        with atomic(output, scratch) as draft, draft.open("w", encoding=encoding, newline="") as handle:
             write(iter(rows), handle, classes)
     except OSError as error:
         raise LongdocError(f"{output} was not written: {error}.") from error
