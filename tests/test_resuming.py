@@ -66,7 +66,11 @@ def test_a_repeat_scores_only_the_rest_and_writes_the_same_file(predict, tmp_pat
 def test_no_row_is_kept_for_another_text_model_or_option(predict, train, tmp_path):
     changed = [*ROWS[:7], ROWS[7] | {"text": tiny.clue("land")}, *ROWS[8:]]
     other = train("method=linear", rows=tiny.rows(seed=9))
-    for options, changes, scored in [((), {"model": other}, 40), (["--evidence=1"], {}, 40), ((), {"rows": changed}, 33)]:
+    for options, changes, scored in [
+        ((), {"model": other}, 40),
+        (["--evidence=1"], {}, 40),
+        ((), {"rows": changed}, 33),
+    ]:
         predict(stop_after=3)
         assert predict(*options, **changes) == scored
     assert tiny.read_rows(tmp_path / "out/labels.jsonl")[7]["prediction"] == "land"

@@ -90,7 +90,7 @@ def test_requests_hold_each_row_once_and_one_length_each():
         ("method=truncation method.keep=head_tail method.max_tokens=64", "multiclass"),
         ("method=truncation", "multilabel"),
         ("method=hybrid", "multiclass"),
-        ("method=key_sentence", "multiclass"),
+        pytest.param("method=key_sentence", "multiclass", marks=pytest.mark.slow),
         ("method=robert", "multiclass"),
     ],
 )

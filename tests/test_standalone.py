@@ -11,20 +11,10 @@ import pytest
 import tiny
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
+from test_auto import noisy
 
 from longdoc import cli
 from longdoc.auto import fine_tuned_tier, frozen_tier
-from test_auto import noisy
-
-# Runs a script as if the modules on standard input were not installed.
-WITHOUT = """
-import os, runpy, sys
-sys.modules |= dict.fromkeys(set(sys.stdin.read().split()) - set(sys.modules))
-sys.argv = sys.argv[1:]
-sys.path[0] = os.path.dirname(sys.argv[0])
-runpy.run_path(sys.argv[0], run_name="__main__")
-assert sys.modules["longdoc"].__file__.startswith(sys.path[0])
-"""
 
 
 def installed_with(lines):
@@ -32,7 +22,9 @@ def installed_with(lines):
     found, waiting = set(), [Requirement(line) for line in lines if not line.startswith("#")]
     while waiting:
         one = waiting.pop()
-        if (name := canonicalize_name(one.name)) not in found and (not one.marker or one.marker.evaluate({"extra": ""})):
+        if (name := canonicalize_name(one.name)) not in found and (
+            not one.marker or one.marker.evaluate({"extra": ""})
+        ):
             found.add(name)
             waiting += map(Requirement, metadata.requires(name) or ())
     return found
@@ -62,14 +54,17 @@ def exported(run, folder, capsys):
     return [folder / "shipped/predict.py", *words], [json.loads(line) for line in capsys.readouterr().out.splitlines()]
 
 
-@pytest.mark.parametrize("kind", ["linear", "auto", "format 1", "robert"])
+@pytest.mark.parametrize("kind", ["linear", "auto", "format 1", pytest.param("robert", marks=pytest.mark.slow)])
 def test_an_export_prints_the_same_rows_with_only_its_requirements(train, tmp_path, capsys, monkeypatch, kind):
     words, expected = exported(model_of(kind, train, monkeypatch), tmp_path, capsys)
     present = installed_with((tmp_path / "shipped/requirements.txt").read_text().splitlines())
     assert ("torch" in present) == (kind == "robert") == ("PyTorch" in (tmp_path / "shipped/README.md").read_text())
-    owners = metadata.packages_distributions()
-    absent = {module for module in owners if not present & set(map(canonicalize_name, owners[module]))} - {"longdoc"}
-    done = subprocess.run([sys.executable, "-c", WITHOUT, *words], input=" ".join(absent), capture_output=True, text=True)
+    (site := tmp_path / "site").mkdir()  # an environment of links to those alone
+    for one in map(metadata.distribution, present):
+        for name in {file.parts[0] for file in one.files} - {"..", *os.listdir(site)}:
+            (site / name).symlink_to(one.locate_file(name))
+    environment = os.environ | {"PYTHONPATH": str(site)}
+    done = subprocess.run([sys.executable, "-S", *words], env=environment, cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     rows = [json.loads(line) for line in done.stdout.splitlines()]
     if kind == "format 1":  # its original runs the last steps on torch

@@ -22,6 +22,7 @@ def add(verbs: Verbs) -> None:
 
 def _predict(options: Namespace) -> None:
     started = time.perf_counter()
+    from longdoc.inference.workers import on_all_cores
     from longdoc.results.evaluation import announced
     from longdoc.results.predictions import check_output, write_predictions
     from longdoc.results.tally import Tally
@@ -30,14 +31,16 @@ def _predict(options: Namespace) -> None:
     classifier, tally = model.load(options), Tally(started)
     documents, most_words = reading.documents(options, classifier, labelled=False), classifier.saved.max_words
     predict = partial(
-        classifier.stream, evidence=options.evidence, batch_size=options.batch_size
+        classifier.stream, evidence=options.evidence, batch_size=options.batch_size, accuracy=options.accuracy
     )
+    predict(())  # refuses bad options before anything is read or written
+    if not classifier.saved.model.has_encoder():
+        predict = partial(on_all_cores, predict, options.batch_size)
     if options.output is None:
         write_predictions(announced(tally.counted(predict(documents)), most_words), None, classifier.classes)
     else:
         from longdoc.inference.journal import resumed, unfinished
 
-        next(predict(()), None)  # refuses bad options before anything is written
         with unfinished(options.output) as folder:
             rows = tally.counted(resumed(documents, predict, folder, _key(options)))
             write_predictions(announced(rows, most_words), options.output, classifier.classes, scratch=folder)

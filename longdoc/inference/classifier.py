@@ -102,7 +102,7 @@ class Classifier:
         if evidence < 0 or batch_size < 1:
             raise LongdocError("evidence cannot be negative, and batch_size must be at least 1.")
         rule = None if accuracy is None else self.acceptance(accuracy)
-        return (pair for batch in _batches(documents, batch_size) for pair in self._rows(batch, evidence, rule))
+        return (pair for batch in batches(documents, batch_size) for pair in self._rows(batch, evidence, rule))
 
     def evidence(self, text: str, labels: Sequence[str], count: int = 1) -> list[Row]:
         """The `count` passages of a text that speak most for each of these labels, predicted or not."""
@@ -157,7 +157,7 @@ class Classifier:
         return self.saved.model.lexicon()
 
 
-def _batches(documents: Iterable[Document], size: int) -> Iterator[list[Document]]:
+def batches(documents: Iterable[Document], size: int) -> Iterator[list[Document]]:
     batch, characters = [], 0
     for document in documents:
         batch.append(replace(document, text=text_of(document.text, f"Document {document.id}")))

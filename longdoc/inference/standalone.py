@@ -1,7 +1,6 @@
 """Write a folder that predicts by itself: the model, longdoc's own code, and the few libraries that those need."""
 
 import shutil
-from collections.abc import Iterator
 from importlib.metadata import version
 from pathlib import Path
 
@@ -42,12 +41,11 @@ def export_runtime(run: Path, folder: Path) -> str:
     if folder.exists() and (folder.is_file() or any(folder.iterdir())):
         raise LongdocError(f"{folder} already exists. Name a new folder.")
     saved = load_model(run)
-    encoders = list(_neural_members(saved.model))
-    needs_torch = not all(LightNetwork.can_run(model.state()) for model in encoders)
-    names = f"{_FOR_ALL} {_FOR_AN_ENCODER * bool(encoders)} {_FOR_TORCH * needs_torch}".split()
+    has_encoder, needs_torch = saved.model.has_encoder(), _needs_torch(saved.model)
+    names = f"{_FOR_ALL} {_FOR_AN_ENCODER * has_encoder} {_FOR_TORCH * needs_torch}".split()
     lines = [_pinned(name) for name in sorted(names)]
     # With both OpenVINO and pyarrow, the environment would pass 600 MB.
-    lines.append(f"{'# To read Parquet files, add: ' * (bool(encoders) and not needs_torch)}{_pinned('pyarrow')}")
+    lines.append(f"{'# To read Parquet files, add: ' * (has_encoder and not needs_torch)}{_pinned('pyarrow')}")
     remark = _USE + _HEAVY * needs_torch
     with atomic(folder) as draft:
         code = Path(longdoc.__file__).parent
@@ -59,12 +57,10 @@ def export_runtime(run: Path, folder: Path) -> str:
     return remark
 
 
-def _neural_members(model: Model) -> Iterator[NeuralModel]:
+def _needs_torch(model: Model) -> bool:
     if isinstance(model, NeuralModel):
-        yield model
-    else:
-        for member in model.state().members.values():
-            yield from _neural_members(member)
+        return not LightNetwork.can_run(model.state())
+    return any(map(_needs_torch, model.held()))
 
 
 def _pinned(name: str) -> str:

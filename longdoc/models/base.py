@@ -44,5 +44,14 @@ class Model(ABC):
         """The weights of words, where the model has any."""
         return None
 
-    def run_on(self, device: str | None, precision: str | None, batch_tokens: int | None) -> None:  # noqa: B027
+    def held(self) -> Sequence["Model"]:
+        """The models within this one."""
+        return ()
+
+    def has_encoder(self) -> bool:
+        return any(member.has_encoder() for member in self.held())
+
+    def run_on(self, device: str | None, precision: str | None, batch_tokens: int | None) -> None:
         """Take to the hardware, by default the best there is. A model with no encoder stays on the CPU."""
+        for member in self.held():
+            member.run_on(device, precision, batch_tokens)

@@ -37,6 +37,5 @@ class Blend(Model):
     def restore(cls, task: Task, state: State) -> Self:
         return cls(task, state.members, {name: float(state.settings["weights"][name]) for name in state.members})
 
-    def run_on(self, device: str | None, precision: str | None, batch_tokens: int | None) -> None:
-        for member in self.members.values():
-            member.run_on(device, precision, batch_tokens)
+    def held(self) -> Sequence[Model]:
+        return list(self.members.values())

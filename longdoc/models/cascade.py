@@ -60,6 +60,5 @@ class Cascade(Model):
     def restore(cls, task: Task, state: State) -> Self:
         return cls(task, state.members["first"], state.members["second"], Gate(**state.arrays))
 
-    def run_on(self, device: str | None, precision: str | None, batch_tokens: int | None) -> None:
-        for member in (self.first, self.second):
-            member.run_on(device, precision, batch_tokens)
+    def held(self) -> Sequence[Model]:
+        return self.first, self.second

@@ -45,6 +45,9 @@ class NeuralModel(Model):
     def score(self, texts: Sequence[str]) -> Scores:
         return self._light.score(texts) if self._light else _on_torch().score(self.network, texts)
 
+    def has_encoder(self) -> bool:
+        return True
+
     def vectors(self, chunks: Sequence[str]) -> np.ndarray:
         """The encoder's, of as much of each text as one input holds."""
         network = self._light or self.network

@@ -60,5 +60,5 @@ class FrozenModel(Model):
         assert isinstance(encoder, NeuralModel)
         return cls(task, encoder, state.settings["most_chunks"], state.arrays["centre"], experts_in(state))
 
-    def run_on(self, device: str | None, precision: str | None, batch_tokens: int | None) -> None:
-        self.encoder.run_on(device, precision, batch_tokens)
+    def held(self) -> Sequence[Model]:
+        return [self.encoder]
