@@ -61,7 +61,7 @@ def test_an_export_prints_the_same_rows_with_only_its_requirements(train, tmp_pa
     assert ("torch" in present) == (kind == "robert") == ("PyTorch" in (tmp_path / "shipped/README.md").read_text())
     (site := tmp_path / "site").mkdir()  # an environment of links to those alone
     for one in map(metadata.distribution, present):
-        for name in {file.parts[0] for file in one.files} - {"..", *os.listdir(site)}:
+        for name in {file.parts[0] for file in one.files} - {"..", *(link.name for link in site.iterdir())}:
             (site / name).symlink_to(one.locate_file(name))
     environment = os.environ | {"PYTHONPATH": str(site)}
     done = subprocess.run([sys.executable, "-S", *words], env=environment, cwd=tmp_path, capture_output=True, text=True)
