@@ -27,6 +27,10 @@ install: .venv/installed ## Install longdoc into .venv
 	$(PIP) --editable ".[dev]"
 	touch $@
 
+.venv/installed-slow: .venv/installed-dev
+	$(PIP) --editable ".[slow]"
+	touch $@
+
 demo: install ## Compare three methods on a generated corpus, and write a report
 	$(BIN)/longdoc run -m experiment=demo
 
@@ -36,10 +40,10 @@ test: .venv/installed-dev ## Lint, types and tests
 	$(BIN)/mypy
 	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --dist loadfile
 
-test-slow: .venv/installed-dev ## Kills, a full disk, every method under DDP, and long simulations
+test-slow: .venv/installed-slow ## Kills, a full disk, every method under DDP, and long simulations
 	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2 -m slow
 
-bench: .venv/installed-dev ## Time longdoc beside its peers, and through each interface
+bench: .venv/installed-slow ## Time longdoc beside its peers, and through each interface
 	$(BIN)/python benchmarks/speed.py $(ARGS)
 
 format: .venv/installed-dev

@@ -3,6 +3,7 @@
 import os
 import tempfile
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,11 +12,11 @@ import transformers
 from common import job_of, timed
 
 from longdoc.data.corpus import Document, Task
-from longdoc.encoder import int8
 from longdoc.encoder.hardware import DTYPES, default_device
 from longdoc.encoder.loading import pretrained_model
 from longdoc.encoder.longformer import convert
 from longdoc.inference.classifier import Classifier
+from longdoc.inference.model_folder import save_model
 from longdoc.training.base import TrainingData, Workspace
 from longdoc.training.fit import fit
 from longdoc.training.placement import Placement
@@ -61,14 +62,13 @@ def _longdoc(work: Work) -> Seconds:
     train = [Document(str(row), text, (str(row % 2),)) for row, text in enumerate(work.texts)]
     data = TrainingData(Task(("0", "1")), train, [Document("a", "a", ("0",)), Document("b", "b", ("1",))])
     fitted, placement = fit(data, job, Workspace(work.scratch, work.scratch, work.scratch)), Placement.of(job)
-    training, classifier = (
-        fitted.seconds,
-        Classifier(fitted.saved),
-    )  # like the peers', it leaves out loading the encoder
-    seconds = {"training": training, "prediction": timed(lambda: classifier.predict(work.texts))[0]}
-    if int8.available(placement.device):
-        fitted.saved.model.run_on(str(placement.device), "int8", None)
-        seconds["prediction in int8"] = timed(lambda: classifier.predict(work.texts))[0]
+    seconds, folder = {"training": fitted.seconds}, Path(tempfile.mkdtemp(dir=work.scratch))
+    save_model(fitted.saved, folder)
+    phases = {"prediction": None} | ({"prediction in int8": "int8"} if placement.device.type == "cpu" else {})
+    for phase, precision in phases.items():
+        classifier = Classifier.load(folder, precision=precision)
+        classifier.predict(work.texts[:1])  # like the peers', its time leaves out loading the encoder
+        seconds[phase] = timed(partial(classifier.predict, work.texts))[0]
     return seconds
 
 

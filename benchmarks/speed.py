@@ -10,6 +10,7 @@ import auto
 import interfaces
 import parts
 import peers
+import shipping
 import torch
 
 from longdoc.encoder.hardware import default_device, device_name, matmul_rate, native_precisions
@@ -18,6 +19,7 @@ CELLS = {
     **{name: partial(peers.race, setting) for name, setting in peers.SETTINGS.items()},
     **{name: partial(interfaces.from_cold, setting) for name, setting in interfaces.SETTINGS.items()},
     **parts.CELLS,
+    **shipping.CELLS,
     **auto.CELLS,
 }
 
@@ -28,6 +30,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=3, help="of each race with the peers")
     parser.add_argument("--seed", type=int, default=1, help="chooses the documents")
     parser.add_argument("--output", type=Path, help="a JSON file for the figures")
+    parser.add_argument("--keep", type=Path, help="a folder in which trained models are kept for the next time")
     options = parser.parse_args()
     if unknown := set(options.cells) - set(CELLS):
         parser.error(f"There is no cell called {unknown.pop()}. Choose from {', '.join(CELLS)}.")
