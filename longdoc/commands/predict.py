@@ -29,7 +29,8 @@ def _predict(options: Namespace) -> None:
 
     check_output(options.output, options.inputs)
     classifier, tally = model.load(options), Tally(started)
-    documents, most_words = reading.documents(options, classifier, labelled=False), classifier.saved.max_words
+    documents = reading.documents(options, classifier, labelled=False)
+    shown = partial(announced, max_words=classifier.saved.max_words, bar=sys.stderr.isatty())
     predict = partial(
         classifier.stream, evidence=options.evidence, batch_size=options.batch_size, accuracy=options.accuracy
     )
@@ -37,13 +38,13 @@ def _predict(options: Namespace) -> None:
     if not classifier.saved.model.has_encoder():
         predict = partial(on_all_cores, predict, options.batch_size)
     if options.output is None:
-        write_predictions(announced(tally.counted(predict(documents)), most_words), None, classifier.classes)
+        write_predictions(shown(tally.counted(predict(documents))), None, classifier.classes)
     else:
         from longdoc.inference.journal import resumed, unfinished
 
         with unfinished(options.output) as folder:
             rows = tally.counted(resumed(documents, predict, folder, _key(options)))
-            write_predictions(announced(rows, most_words), options.output, classifier.classes, scratch=folder)
+            write_predictions(shown(rows), options.output, classifier.classes, scratch=folder)
     print(tally.summary(), file=sys.stderr)
 
 

@@ -51,11 +51,11 @@ def with_known_labels(documents: Iterable[Document], task: Task) -> Iterator[Doc
         logger.warning("The model never learnt these labels, so they count as mistakes: %s.", some(unknown))
 
 
-def announced(rows: Iterable[tuple[Row, str]], max_words: int | None) -> Iterator[tuple[Row, str]]:
+def announced(rows: Iterable[tuple[Row, str]], max_words: int | None, bar: bool = True) -> Iterator[tuple[Row, str]]:
     """Show progress, and at the end say how many documents were cut, unreadable, unfamiliar and accepted."""
     total, cut, capped, problems = 0, 0, False, []
     flags: Counter[str] = Counter()
-    for row, text in progress(rows, "Predicting", unit="document"):
+    for row, text in progress(rows, "Predicting", unit="document") if bar else rows:
         total += 1
         flags.update({name: int(row[name]) for name in ("unfamiliar", "accepted") if name in row})
         if "problem" in row:

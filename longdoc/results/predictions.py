@@ -69,7 +69,7 @@ def write_json_lines(rows: Iterable[Row], handle: TextIO) -> None:
         line = json.dumps(row, ensure_ascii=escape_all)
         for line_break in "\x85\u2028\u2029":  # valid in JSON, but many readers split lines at them
             line = line.replace(line_break, f"\\u{ord(line_break):04x}")
-        handle.write(line + "\n")
+        print(line, file=handle, flush=True)  # a program at the end of a pipe gets each row as it comes
 
 
 def _write_csv(rows: Rows, handle: TextIO, classes: Sequence[str]) -> None:
