@@ -144,7 +144,7 @@ class Counts:
 
 def count_spans(columns: np.ndarray, starts: np.ndarray, ends: np.ndarray, width: int) -> sparse.csr_array:
     """[spans, width]: how often each column's number stands in each span of `columns`. -1 counts for nothing."""
-    parts = [sparse.csr_array((0, width), dtype=np.float32)]
+    parts = []
     for block in _blocks(ends - starts):
         sizes = (ends - starts)[block]
         rows = np.repeat(np.arange(len(sizes)), sizes)
@@ -153,7 +153,7 @@ def count_spans(columns: np.ndarray, starts: np.ndarray, ends: np.ndarray, width
         bounds = np.searchsorted(cells, np.arange(len(sizes) + 1) << 32).astype(np.int32)
         content = counts.astype(np.float32), (cells & 0xFFFFFFFF).astype(np.int32), bounds
         parts.append(sparse.csr_array(content, shape=(len(sizes), width)))
-    return sparse.vstack(parts, format="csr")
+    return sparse.vstack(parts, format="csr") if len(parts) > 1 else parts[0]
 
 
 def holders(counts: sparse.csr_array) -> np.ndarray:
