@@ -11,8 +11,9 @@ from scipy import stats
 from longdoc import Classifier, LongdocError, cli
 from longdoc.data.corpus import Task
 from longdoc.data.words import WORDS
-from longdoc.inference.acceptance import RISK, TrackRecord, confidence
+from longdoc.inference.acceptance import RISK, TrackRecord
 from longdoc.inference.familiarity import Familiarity
+from longdoc.models.calibration import confidence
 
 # The chance of being right, by a confidence that is spread evenly over 0 to 1.
 MODELS = {

@@ -90,14 +90,14 @@ def test_the_page_escapes_all_that_comes_from_the_user(tmp_path):
     markup = '"><script>alert(1)</script>'
     row = prediction(markup, [(0, 10, markup)], id=markup, label=markup, prediction=markup, probabilities={markup: 1})
     page = page_of([row], tmp_path)
-    assert not page.select("script, link, [src]")
+    assert not page.select("script, link[rel!=icon], [src]")
     assert page.h2.text == page.select_one(".text").text == page.mark["title"] == markup
 
 
 def test_the_page_shows_the_figures_and_the_direction(tmp_path):
     page = page_of([prediction("BBC: قررت المحكمة رفض الدعوى"), prediction(read=0.999, prediction=[])], tmp_path)
-    assert [text["dir"] for text in page.select(".text")] == ["rtl", "ltr"]
-    first, second = page.select("article")
+    assert [text["dir"] for text in page.select(".text")] == ["ltr", "rtl"]  # the less sure first
+    second, first = page.select("article")
     assert [row.text for row in first.select("tr")] == ["عمل75.0%", "=tax25.0%"]
     assert "read 50%" in first.text
     assert "read 99%" in second.text
@@ -116,6 +116,39 @@ def test_the_page_holds_the_whole_text_and_marks_each_passage_once(tmp_path, see
     assert page.select_one(".text").text == text
     assert [mark.text for mark in page.select("mark")] == [text[start:end] for start, end in spans]
     assert {link["href"] for link in page.select("a")} == {f"#{mark['id']}" for mark in page.select("mark")}
+
+
+def test_the_page_counts_and_puts_wrong_and_doubtful_rows_first(tmp_path):
+    rows = [
+        prediction(id="fine", label="عمل", accepted=True, unfamiliar=False),
+        prediction(id="to check", accepted=False, unfamiliar=False),
+        prediction(id="strange", accepted=False, unfamiliar=True),
+        ({"id": "empty", "prediction": None, "problem": "It is empty.", "accepted": False}, ""),
+        prediction(id="wrong", label="=tax", accepted=True, unfamiliar=False),
+    ]
+    page = page_of(rows, tmp_path)
+    assert [one.text for one in page.select("article h2")] == ["wrong", "empty", "strange", "to check", "fine"]
+    tiles = {card.p.text: card.select_one(".large").text for card in page.select(".card")}
+    assert tiles == {"Wrong": "1", "Accepted": "2", "Unfamiliar": "1", "Unreadable": "1"}
+    assert page.h1.text == "5 documents, and 4 to look at first"
+
+
+def test_the_page_folds_far_text_and_shades_words_of_overlapping_passages(tmp_path):
+    row, text = prediction("so " * 400 + "levy on the farm " + "so " * 400, [(1200, 1211, "=tax"), (1205, 1216, "عمل")])
+    for passage, start in zip(row["evidence"], (1200, 1212), strict=True):
+        passage["telling_words"] = [{"start": start, "end": start + 4, "weight": 1.0}]
+    page = page_of([(row, text)], tmp_path)
+    assert page.select_one(".text").text == text
+    assert [one.text for one in page.select("mark b")] == ["levy", "farm"]
+    assert [len(one.text) > 1000 for one in page.select(".text details")] == [True, True]
+
+
+def test_a_large_page_keeps_every_row_and_bounds_its_text(tmp_path, monkeypatch):
+    monkeypatch.setattr("longdoc.results.pages.predictions._MOST_CHARACTERS", 30_000)
+    page = page_of([prediction("so " * 1000, [(0, 2, "عمل")])] * 401, tmp_path)
+    assert [len(group.select("article")) for group in page.select("details.more")] == [200, 1]
+    assert [len(one.text) == 3000 for one in page.select(".text")] == [True] * 10 + [False] * 391
+    assert len(page.select("mark")) == 401 and "the last 391 documents" in page.text
 
 
 @pytest.mark.parametrize("suffix", SUFFIXES)

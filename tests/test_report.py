@@ -101,6 +101,15 @@ def read_csv(root):
         return list(csv.DictReader(file))
 
 
+def test_the_model_to_ship_is_the_cheapest_that_is_not_shown_to_be_worse(tmp_path):
+    for method, accuracy, seconds in (("robert", 0.8, 480), ("linear", 0.78, 1), ("truncation", 0.5, 0.5)):
+        cost = {"train_seconds": 9, "train_tokens": 0, "predict_seconds": seconds, "peak_memory_mb": 9}
+        write_run(tmp_path, method, accuracy=accuracy, cost=cost, dataset="files", files=["rulings.csv"])
+    text = report_text(tmp_path)
+    assert "Ship linear:" in text and "robert is best on validation" in text and "1 s against 8.0 min" in text
+    assert text.startswith("rulings.csv at scale small") and "Encoder: minilm." in text
+
+
 def test_the_report_names_the_best_the_verdicts_and_the_cheapest(tmp_path):
     size = {"documents": 1500}
     folders = write_seeds(tmp_path, "fusion", fusion="average", accuracy=0.9, validation=0.91, **size)
@@ -346,7 +355,7 @@ def test_the_page_in_a_browser(tmp_path):
         assert (requests, messages) == ([address], [])
         assert page.locator("script, img").count() == 0
         assert page.locator("figure svg").count() == 3
-        winner = page.locator(".winner")
+        winner = page.locator(".card")
         assert re.search(r"robert\s.*trains in 100 s", winner.inner_text(), re.DOTALL)
         assert winner.bounding_box()["y"] + winner.bounding_box()["height"] < 720
 

@@ -15,13 +15,6 @@ RISK = 0.1  # that the promise fails, by the luck of which documents were labell
 _FEWEST_TO_EXTRAPOLATE = 10  # documents
 
 
-def confidence(probabilities: np.ndarray, predicted: np.ndarray, multilabel: bool) -> np.ndarray:
-    """The model's own chance that each row is right. A multi-label row needs every one of its decisions."""
-    if multilabel:
-        return np.where(predicted, probabilities, 1 - probabilities).prod(1)
-    return (probabilities * predicted).sum(1)
-
-
 @dataclass(frozen=True)
 class Acceptance:
     accuracy: float

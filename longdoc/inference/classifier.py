@@ -14,9 +14,10 @@ from longdoc.data.corpus import Document
 from longdoc.data.inputs import is_blank, text_of, texts_in
 from longdoc.data.words import WORDS
 from longdoc.errors import LongdocError
-from longdoc.inference.acceptance import Acceptance, confidence
+from longdoc.inference.acceptance import Acceptance
 from longdoc.inference.evidence import passages
 from longdoc.inference.model_folder import SavedModel, load_model
+from longdoc.models.calibration import confidence
 from longdoc.models.lexicon import Lexicon
 from longdoc.process import seldom_collecting
 from longdoc.results import Row

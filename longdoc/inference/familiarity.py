@@ -15,6 +15,7 @@ _OPENING = 2000  # characters, which are enough to tell a language
 _MOST_LEARNT = 3000  # documents
 _RARE_WORDS, _LOW_SCORE = 0.01, 0.025  # the shares of ordinary documents that each test flags
 _FOREIGN = 0.6  # of the usual commonness; text in another language of the same script stays well below this
+_LETTERS = [zlib.crc32(bytes([code])) for code in range(128)]  # garbled text falls apart into these, so none counts
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,7 @@ class Familiarity:
         sample = distinct[:: math.ceil(len(distinct) / _MOST_LEARNT)]
         hashes = [_hashes(opening, rules) for opening in sample]
         words, holders = np.unique(np.concatenate([np.unique(own) for own in hashes]), return_counts=True)
+        holders[np.isin(words, _LETTERS)] = 1
         among_others = np.log(np.maximum(holders - 1, 1))  # as if each document were new
         means = np.array([_mean_commonness(own, words, among_others) for own in hashes])
 

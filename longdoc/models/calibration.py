@@ -70,6 +70,13 @@ class Calibrator(Section):
         return cross_entropy(self.scale * logits + self.bias, targets, self.thresholds is not None)[0]
 
 
+def confidence(probabilities: np.ndarray, predicted: np.ndarray, multilabel: bool) -> np.ndarray:
+    """The model's own chance that each row is right. A multi-label row needs every one of its decisions."""
+    if multilabel:
+        return np.where(predicted, probabilities, 1 - probabilities).prod(1)
+    return (probabilities * predicted).sum(1)
+
+
 def blend_weights(members: Sequence[np.ndarray], targets: np.ndarray, multilabel: bool) -> np.ndarray:
     """What to multiply each model's validation logits by, before adding them.
 

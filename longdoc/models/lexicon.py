@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from itertools import repeat
+from itertools import pairwise, repeat
 
 import numpy as np
 from scipy import sparse
@@ -54,3 +54,16 @@ class Lexicon:
             dense = np.append(self.weight[:, [column]].toarray(), np.float32(0))
             dense = self._columns[column] = dense / max(dense.max(), 1e-12)
         return dense
+
+    def strongest(self, count: int) -> list[list[str]]:
+        """Each class's words and pairs of the largest weight, without those that have a mark or repeat a word."""
+        words, found = sorted(self.words, key=self.words.__getitem__), []
+        for start, end in pairwise(self.weight.indptr.tolist()):
+            weights, terms, chosen = self.weight.data[start:end], self.weight.indices[start:end], list[list[str]]()
+            for term in terms[np.argsort(-weights)[: min(10 * count, (weights > 0).sum())]].tolist():
+                numbers = [term] if term < len(words) else divmod(self.pairs[term - len(words)], len(words))
+                parts = [words[number] for number in numbers]
+                if all(part[0].isalnum() for part in parts) and not any({*parts} & {*one} for one in chosen):
+                    chosen.append(parts)
+            found.append([" ".join(parts) for parts in chosen[:count]])
+        return found

@@ -1,6 +1,7 @@
 from typing import Any
 
 Row = dict[str, Any]  # one document's prediction, as predictions.jsonl holds it
+MODEL_PAGE = "model.html"  # in a run folder
 NO_LABEL = "(no label)"
 
 

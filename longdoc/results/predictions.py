@@ -5,9 +5,7 @@ import json
 import os
 import sys
 import tempfile
-import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TextIO
 
@@ -104,40 +102,10 @@ def _evidence_cell(row: Row) -> str:
     return cell if len(cell) <= LONGEST_CELL else f"{cell[:LONGEST_CELL]} [cut to fit the cell]"
 
 
-@dataclass(frozen=True)
-class _Stretch:
-    text: str
-    passages: list[Row]  # one for each label that this stretch supports
-
-
-def _stretches(text: str, evidence: Sequence[Row]) -> Iterator[_Stretch]:
-    """The whole text in order, cut at the edges of its passages."""
-    spans: dict[tuple[int, int], list[Row]] = {}
-    for passage in evidence:
-        spans.setdefault((passage["start"], passage["end"]), []).append(passage)
-    position = 0
-    for (start, end), passages in sorted(spans.items()):
-        yield _Stretch(text[position:start], [])
-        yield _Stretch(text[max(start, position) : end], passages)
-        position = max(position, end)
-    yield _Stretch(text[position:], [])
-
-
-def _direction(text: str) -> str:
-    """By most of the letters. A browser goes by the first, and an Arabic report may open with a Latin name."""
-    kinds = [unicodedata.bidirectional(letter) for letter in text[:5000]]
-    return "rtl" if kinds.count("R") + kinds.count("AL") > kinds.count("L") else "ltr"
-
-
 def _write_html(rows: Rows, handle: TextIO, classes: Sequence[str]) -> None:
-    import jinja2
+    from longdoc.results.pages.predictions import write_page
 
-    pages = jinja2.Environment(
-        loader=jinja2.PackageLoader("longdoc.results"), autoescape=True, trim_blocks=True, lstrip_blocks=True
-    )
-    handle.writelines(
-        pages.get_template("predictions.html").generate(rows=rows, stretches=_stretches, direction=_direction)
-    )
+    write_page(rows, handle)
 
 
 # The writer, the encoding, and how such a file opens. One with a column added, or saved by Excel, is the user's own.

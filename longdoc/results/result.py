@@ -86,6 +86,7 @@ class Result(Versioned):
     method: str
     fusion: str | None
     dataset: str
+    files: list[str] = []  # the names of the user's own, without their folders
     encoder: str | None
     scale: str
     seed: int
@@ -109,3 +110,9 @@ class Result(Versioned):
     processor: str | None = None  # the machine's CPU, which is also the `hardware` of a method that needs no torch
     versions: dict[str, Any]
     settings: dict[str, Any]
+
+    @property
+    def source(self) -> str:
+        """The data, as a user knows it."""
+        more = f" and {len(self.files) - 3} more" * (len(self.files) > 3)
+        return ", ".join(self.files[:3]) + more or self.dataset

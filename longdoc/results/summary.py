@@ -4,7 +4,7 @@ import shlex
 from pathlib import Path
 from typing import Any
 
-from longdoc.results import duration, metrics
+from longdoc.results import MODEL_PAGE, duration, metrics
 from longdoc.results.result import Result
 
 _WIDE = 0.1  # an interval of macro F1 that is too wide to compare methods by
@@ -21,6 +21,7 @@ def format_result(fields: dict[str, Any], folder: Path) -> str:
             f"Trained in {duration(cost.train_seconds)}{tested}, with at most {cost.peak_memory_mb:,.0f} MB of memory.",
             *(f"Warning: {warning}" for warning in result.warnings),
             f"Run folder: {folder}",
+            *([f"About the model: {folder / MODEL_PAGE}"] if (folder / MODEL_PAGE).exists() else []),
             f"Next: {_next_step(result, shlex.quote(str(folder)))}",
         ]
     )

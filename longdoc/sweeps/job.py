@@ -25,14 +25,16 @@ from longdoc.data.loading import fold_corpora, load_corpus
 from longdoc.data.words import WORDS
 from longdoc.inference.classifier import Classifier
 from longdoc.inference.model_folder import save_model
-from longdoc.results import Row, metrics
+from longdoc.results import MODEL_PAGE, Row, metrics
+from longdoc.results.pages.model import render_page
 from longdoc.results.predictions import write_predictions
 from longdoc.results.result import FORMAT, Result
-from longdoc.storage import atomic, write_json
+from longdoc.storage import atomic, write_json, write_text
 from longdoc.sweeps.run_folder import RunFolder, identity
 from longdoc.training import ranks
 from longdoc.training.base import TrainingData, Workspace, computed_once
 from longdoc.training.fit import Fitted, fit
+from longdoc.training.insights import insights
 from longdoc.training.placement import Placement
 from longdoc.training.tracking import Tracker, track
 
@@ -72,7 +74,10 @@ def run_job(
             tracker = stack.enter_context(track(settings, folder=job.output, name=job.output.resolve().name, **where))
         workspace = Workspace(folder.scratch, shared_stages or folder.scratch, job.output / "logs", tracker, started)
         fields = _heading(job, corpus, settings) | _train_and_test(job, corpus, workspace)
-        result = Result.model_validate(fields).model_dump(mode="json")
+        record = Result.model_validate(fields)
+        if fields["insights"]:
+            ranks.on_first(lambda: write_text(job.output / MODEL_PAGE, render_page(record, fields["insights"])))
+        result = record.model_dump(mode="json")
         ranks.on_first(lambda: write_json(job.output / "result.json", result))
         tracker.log_result(result)
         if job.wandb.log_model:
@@ -86,6 +91,7 @@ def _heading(job: Job, corpus: Corpus, settings: dict[str, Any]) -> dict[str, An
         "method": job.method["name"],
         "fusion": job.fusion["name"] if "fusion" in settings else None,
         "dataset": job.dataset["name"],
+        "files": _file_names(job.dataset.get("path")) if job.dataset["name"] == "files" else [],
         "encoder": job.encoder.label if "encoder" in settings else None,
         "scale": job.scale.name,
         "seed": job.seed,
@@ -95,6 +101,10 @@ def _heading(job: Job, corpus: Corpus, settings: dict[str, Any]) -> dict[str, An
         "versions": {"python": platform.python_version()} | {name: version(name) for name in _LIBRARIES},
         "settings": settings,
     }
+
+
+def _file_names(paths: Any) -> list[str]:
+    return [Path(path).resolve().name for path in (paths if isinstance(paths, list) else [str(paths)])]
 
 
 def _train_and_test(job: Job, corpus: Corpus, workspace: Workspace) -> dict[str, Any]:
@@ -129,7 +139,7 @@ def _train_and_test(job: Job, corpus: Corpus, workspace: Workspace) -> dict[str,
     data = {"fingerprints": corpus.fingerprints, "documents": documents, "notes": corpus.notes, **final["data"]}
     return (
         scores
-        | {key: final[key] for key in ("stages", "hardware", "summary", "details")}
+        | {key: final[key] for key in ("stages", "hardware", "summary", "details", "insights")}
         | {"cost": cost, "data": data}
     )
 
@@ -159,6 +169,7 @@ def _train(job: Job, corpus: Corpus, workspace: Workspace, folder: Path) -> dict
     ranks.on_first(lambda: save_model(replace(fitted.saved, columns=columns), folder / "model"))
     ranks.on_first(lambda: _save_held_out(fitted, folder / "held_out.npz"))
     training, unread = fitted.training, np.asarray(fitted.training.unread)
+    has_page = folder == job.output and (job.method["name"] == "auto" or not corpus.test)
     held_out = _scores(*fitted.held_out, corpus, "validation")
     return {
         "held_out": held_out | {"estimate": None if corpus.test else metrics.as_estimate(fitted.estimate)},
@@ -172,6 +183,7 @@ def _train(job: Job, corpus: Corpus, workspace: Workspace, folder: Path) -> dict
         "hardware": training.hardware or _plain_cpu(),
         "summary": fitted.trained.summary,
         "details": fitted.trained.details,
+        "insights": insights(fitted) if has_page else None,
     }
 
 

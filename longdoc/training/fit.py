@@ -10,10 +10,10 @@ from longdoc.config.settings import FitSettings
 from longdoc.data.copies import training_signatures
 from longdoc.data.words import WORDS
 from longdoc.errors import LongdocError
-from longdoc.inference.acceptance import TrackRecord, confidence
+from longdoc.inference.acceptance import TrackRecord
 from longdoc.inference.familiarity import Familiarity
 from longdoc.inference.model_folder import SavedModel
-from longdoc.models.calibration import Calibrator
+from longdoc.models.calibration import Calibrator, confidence
 from longdoc.results.metrics import macro_f1_interval
 from longdoc.results.statistics import Interval
 from longdoc.training.base import Trained, Training, TrainingData, Workspace, configured_method

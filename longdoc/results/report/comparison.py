@@ -22,6 +22,8 @@ from longdoc.results.statistics import (
     verdict_of,
 )
 
+SCORE_TOLERANCE = 1e-3
+
 
 @dataclass
 class ComparedMethod:
@@ -100,6 +102,22 @@ class Comparison:
         if len({row.hardware for row in self.good_enough}) > 1:
             return None
         return min(self.good_enough, key=lambda row: getattr(row.cost, cost))
+
+    @property
+    def to_ship(self) -> ComparedMethod | None:
+        """The quickest to predict with of those that learnt something and are not shown to be worse.
+
+        None when there is none, or when they ran on different hardware.
+        """
+        floor = self.majority.macro_f1 + SCORE_TOLERANCE
+        rows = [row for row in self.rows if row.verdict != Verdict.WORSE and row.scores.mean > floor]
+        if len({row.hardware for row in rows}) != 1:
+            return None
+        return min(rows, key=lambda row: (row.cost.predict_seconds, row.cost.train_seconds))
+
+    @property
+    def encoders(self) -> list[str]:
+        return list(dict.fromkeys(row.result.encoder for row in self.rows if row.result.encoder))
 
     def rests_on_one_seed(self, row: ComparedMethod) -> bool:
         return row.noise_unmeasured or self.best.noise_unmeasured

@@ -51,7 +51,7 @@ def group_by_test_data(runs: Sequence[Run]) -> list[tuple[str, list[Run]]]:
     """The runs whose scores mean the same, each group with a title of its own."""
     groups = group_by(runs, _test_data)
     titles = _told_apart(
-        [", ".join(sorted({f"{run.result.dataset} at scale {run.result.scale}" for run in each})) for each in groups],
+        [", ".join(sorted({f"{run.result.source} at scale {run.result.scale}" for run in each})) for each in groups],
         [
             {
                 "scale.max_words": first.settings.get("scale.max_words"),

@@ -2,30 +2,16 @@
 
 from collections.abc import Callable
 
-import jinja2
-
+from longdoc.results.pages import environment
 from longdoc.results.report import plots, wording
 from longdoc.results.report.comparison import Comparison, Report
 from longdoc.results.report.published import beside_papers
 
-LARGEST_CONFUSION = 60  # classes; beyond this a matrix cannot be read
-
 
 def render_page(report: Report) -> str:
-    templates = jinja2.Environment(
-        loader=jinja2.PackageLoader("longdoc.results.report"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    templates.filters["score"] = "{:.3f}".format
+    templates = environment()
     templates.globals.update(
-        wording=wording,
-        plots=plots,
-        beside_papers=beside_papers,
-        difference_axis=_difference_axis,
-        largest_confusion=LARGEST_CONFUSION,
+        wording=wording, plots=plots, beside_papers=beside_papers, difference_axis=_difference_axis
     )
     return templates.get_template("report.html").render(report=report)
 

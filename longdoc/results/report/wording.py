@@ -3,12 +3,10 @@
 from collections.abc import Iterable, Iterator
 
 from longdoc.results import duration
-from longdoc.results.report.comparison import ComparedMethod, Comparison, Report
+from longdoc.results.report.comparison import SCORE_TOLERANCE, ComparedMethod, Comparison, Report
 from longdoc.results.report.grouping import group_by
 from longdoc.results.statistics import Interval, Verdict
 from longdoc.storage import digest
-
-SCORE_TOLERANCE = 1e-3
 
 
 def counted(number: int, noun: str) -> str:
@@ -37,10 +35,26 @@ def headline(comparison: Comparison) -> str:
     best = comparison.best
     if len(comparison.rows) == 1:
         return f"{best.name} scores {best.scores.mean:.3f} macro F1 on test, with no other method to compare."
-    return f"{best.name} is best on validation, and scores {best.scores.mean:.3f} macro F1 on test."
+    if not (row := comparison.to_ship):
+        return _best(comparison)
+    return f"Ship {row.name}: it scores {row.scores.mean:.3f} macro F1, and is the cheapest not shown to be worse."
+
+
+def _best(comparison: Comparison) -> str:
+    return (
+        f"{comparison.best.name} is best on validation, and scores {comparison.best.scores.mean:.3f} macro F1 on test."
+    )
 
 
 def findings(comparison: Comparison) -> Iterator[str]:
+    if (row := comparison.to_ship) and len(comparison.rows) > 1:
+        yield _best(comparison)
+        if row.difference:
+            times = (duration(one.cost.predict_seconds) for one in (row, comparison.best))
+            risk = f" It could be up to {-row.difference.low:.3f} macro F1 below that." * (row.difference.low < 0)
+            yield f"{row.name} predicts the test set in {' against '.join(times)}.{risk}"
+        if kept := [run for run in row.runs if (run.folder / "model").is_dir()]:
+            yield f"The model to ship is in {max(kept, key=lambda run: run.result.validation.macro_f1).folder}."
     if as_good := comparison.with_verdict(Verdict.AS_GOOD):
         yield f"As good, to within {comparison.margin:g} macro F1: {_names(as_good)}."
         yield _cheapest(comparison)
@@ -81,6 +95,8 @@ def warnings(comparison: Comparison) -> Iterator[str]:
 def notes(comparison: Comparison) -> Iterator[str]:
     rows = comparison.rows
     yield from dict.fromkeys(note for row in rows for run in row.runs for note in run.result.data.notes)
+    if comparison.encoders:
+        yield f"Encoder: {', '.join(comparison.encoders)}."
     if max_words := comparison.best.runs[0].settings.get("scale.max_words"):
         yield f"At this scale no method reads more than {max_words} words of a document."
     for row in rows:
