@@ -94,7 +94,7 @@ def growth(documents: int, classes: int, options: Namespace, scratch: Path) -> F
     """The whole command, on generated documents of 150 words in which one word in fifty is of the class."""
     rng, table = np.random.default_rng(options.seed), scratch / "table.jsonl"
     words = np.array(["".join(rng.choice(list("abcdefghijklmnopqrstuvwxyz"), 7)) for _ in range(50_000)])
-    topics = rng.integers(len(words), size=(classes, 60))
+    topics = rng.integers(len(words), size=(classes, 60 if classes < 100 else 4))
     with table.open("w") as file:
         for number in range(documents):
             ranks = np.where(rng.random(150) < 0.02, rng.choice(topics[number % classes], 150), 0)

@@ -31,7 +31,7 @@ STUDIES = {
     "linear": ("method=linear", DATASETS, "linear"),
     "sparse": (f"scale=small {SPARSE}", DATASETS, "auto"),
     "frozen": ("scale=small method.tier=frozen method.name=auto_frozen method.time_limit=4m", DATASETS, "auto"),
-    "auto": ("scale=small", DATASETS, "auto"),
+    "auto": ("scale=small method.time_limit=6m", DATASETS, "auto"),
     "sparse_full": (SPARSE, (*DATASETS, "codiesp"), "auto"),
     "cuad": (f"{SPARSE} dataset.folds=5 method.time_limit=1h", ["cuad"], "auto"),
     "movie_reviews": (f"{SPARSE} dataset.folds=10 method.time_limit=1h", ["movie_reviews"], "auto"),
