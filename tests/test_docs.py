@@ -15,12 +15,14 @@ from longdoc import cli
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+WALKTHROUGHS = "spreadsheet-to-server.md", "sweep-to-table.md"  # test_walkthroughs.py runs these
 
 
-def commands_of(page):
+def commands_of(page, program="longdoc"):
     blocks = re.findall(r"```\w*\n(.*?)```", page.read_text(encoding="utf-8"), flags=re.DOTALL)
     lines = [line for block in blocks for line in block.replace("\\\n", " ").splitlines()]
-    return [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("longdoc ")]
+    lines = [re.sub(r"^python -m longdoc\.run ", "longdoc run ", line) for line in lines]
+    return [shlex.split(line, comments=True)[1:] for line in lines if line.startswith(f"{program} ")]
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if page.name != "extending.md"], ids=lambda page: page.name)
@@ -43,7 +45,7 @@ def test_the_commands_for_a_finished_run_work_as_written(train, tmp_path, monkey
     table.to_excel("more.xlsx")
     Path("new_cases").mkdir()
     Path("new_cases/one.txt").write_text(tiny.clue("tax"))
-    for page in PAGES:
+    for page in (page for page in PAGES if page.name not in WALKTHROUGHS):
         for words in commands_of(page):
             if words[0] in ("predict", "evaluate", "report", "export"):
                 cli.main(words)
@@ -51,7 +53,7 @@ def test_the_commands_for_a_finished_run_work_as_written(train, tmp_path, monkey
     assert all(Path(name).stat().st_size for name in written)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
         target = page.parent / path if path else page

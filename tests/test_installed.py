@@ -38,11 +38,10 @@ def users_folder(folder):
     (folder / "new_cases").mkdir(parents=True)
     (folder / "new_cases" / "one.txt").write_text("The union called a strike over the wage.")
     table = [{"text": f"Case {n}: {clue}.", "label": label} for n in range(7) for label, clue in tiny.CLUES.items()]
-    for name in ("cases.csv", "checked.csv"):
-        with (folder / name).open("w", newline="") as file:
-            writer = csv.DictWriter(file, ["text", "label"])
-            writer.writeheader()
-            writer.writerows(table)
+    with (folder / "cases.csv").open("w", newline="") as file:
+        writer = csv.DictWriter(file, ["text", "label"])
+        writer.writeheader()
+        writer.writerows(table)
     return folder
 
 
@@ -51,18 +50,20 @@ def test_the_readme_goes_from_a_table_to_predictions(minilm, tmp_path, source):
     where = {"cwd": users_folder(tmp_path / "work"), "env": installed(source, tmp_path), "check": True}
     (commands,) = [block for block in blocks("README.md", "sh") if "longdoc predict" in block]
     subprocess.run(["sh", "-ec", commands], **where)
-    (row,) = tiny.read_rows(tmp_path / "work" / "labels.jsonl")
-    assert (row["id"], row["prediction"], len(row["evidence"])) == ("one.txt", "labour", 1)
-    code = blocks("README.md", "python")[0] + "import longdoc; print(longdoc.__file__)"
+    with (tmp_path / "work" / "labels.csv").open(encoding="utf-8-sig") as file:
+        (row,) = csv.DictReader(file)
+    assert (row["id"], row["prediction"]) == ("one.txt", "labour") and "strike" in row["evidence"]
+    data = "import csv; texts, labels = zip(*list(csv.reader(open('cases.csv')))[1:])\n"
+    code = data + blocks("README.md", "python")[0] + "import longdoc; print(longdoc.__file__)"
     printed = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, **where).stdout
     assert str(tmp_path / "site") in printed
 
 
 @pytest.mark.slow
-def test_the_readme_compares_every_method(minilm, tmp_path):
+def test_the_manual_compares_every_method(minilm, tmp_path):
     where = {"cwd": users_folder(tmp_path / "work"), "env": installed("wheel", tmp_path), "check": True}
-    (command,) = [block for block in blocks("README.md", "sh") if "experiment=compare" in block]
-    subprocess.run(["sh", "-ec", f"{command.strip()} seed=1"], **where)
+    command = blocks("docs/sweeps.md", "sh")[0].splitlines()[0]
+    subprocess.run(["sh", "-ec", f"{command} scale=small seed=1"], **where)
     (report,) = (tmp_path / "work" / "multirun").glob("*/report.md")
     assert all(method in report.read_text().replace("\\", "") for method in tiny.METHODS)
 
