@@ -31,8 +31,10 @@ install: .venv/installed ## Install longdoc into .venv
 	$(PIP) --editable ".[slow]"
 	touch $@
 
-demo: install ## Compare three methods on a generated corpus, and write a report
-	$(BIN)/longdoc run -m experiment=demo
+demo: SWEEP := multirun/demo-$(shell date +%Y%m%d-%H%M%S)
+demo: install ## Compare three methods on a generated corpus, then label a new document and show why
+	$(BIN)/longdoc run -m experiment=demo output=$(SWEEP)
+	$(BIN)/longdoc predict $(SWEEP)/demo-auto-* docs/demo.txt --evidence 1 | $(BIN)/python -m json.tool
 
 test: .venv/installed-dev ## Lint, types and tests
 	$(BIN)/ruff check .

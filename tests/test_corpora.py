@@ -9,6 +9,7 @@ import pytest
 import yaml
 from pyarrow import parquet
 
+from longdoc import run
 from longdoc.data.corpora import demo, newsgroups, sources
 from longdoc.data.corpora.ecthr import facts
 from longdoc.data.corpus import SPLITS
@@ -223,11 +224,16 @@ def test_the_demo_is_seeded_and_only_its_clues_tell_the_classes_apart():
     for document in by_id(corpus).values():
         start, end = spans[document.id]
         assert 550 <= len(document.text.split()) <= 700
-        assert document.text[start:end].count(".") in (2, 3) and document.text[end - 1] == "."
+        assert document.text[start:end].count(".") == 1 and document.text[end - 1] == "."
         filler[document.labels[0]].update((document.text[:start] + document.text[end:]).split())
         late.append(len(document.text[:start].split()) > 430)  # about 512 word pieces
     assert len({frozenset(words) for words in filler.values()}) == 1
     assert 0.3 < sum(late) / len(late) < 0.5
+
+
+def test_counting_words_learns_most_of_the_demo_but_not_all(tmp_path):
+    run.main(["dataset=demo", "method=linear", "wandb.mode=disabled", f"output={tmp_path}"])
+    assert 0.6 < json.loads((tmp_path / "result.json").read_bytes())["test"]["macro_f1"] < 0.95
 
 
 def test_cuad_joins_its_table_to_files_whose_names_differ(data):

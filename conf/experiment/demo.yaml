@@ -1,13 +1,13 @@
 # @package _global_
-# What `make demo` runs: the linear floor, truncation and model fusing on the generated corpus.
+# What `make demo` runs on the generated corpus: a linear model, an encoder that reads only the start, and auto.
 defaults:
   - override /dataset: demo
   - override /scale: small
 
-train:
-  epochs: 2
+wandb:
+  mode: disabled
 
-hydra:
-  sweeper:
-    params:
-      method: linear,truncation,fusion
+variants:
+  - method=linear
+  - method=truncation train.epochs=2
+  - method=auto method.tier=frozen

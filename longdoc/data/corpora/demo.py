@@ -1,4 +1,4 @@
-"""Synthetic reports from a town office. One short passage at a random depth decides each one's class."""
+"""Synthetic reports from a town office. One sentence at a random depth decides each one's class."""
 
 import random
 
@@ -24,28 +24,49 @@ _FILLER = (
      "and moved to the next item.", "while the others waited.", "in the ordinary way.", "and noted the date.",
      "so that the folder was complete.", "before closing the file."),
 )  # fmt: skip
+# Each event has many wordings that share few words, so that counting words in 100 documents cannot learn them all.
 _CLUES = {
     "fire": (
-        ("A fierce fire", "A blaze with tall flames", "A fire with thick smoke", "A fast burning fire"),
-        ("burned down the warehouse", "scorched the roof", "left the barn in ashes", "set the timber yard alight"),
-        ("as firefighters fought the flames.", "and smoke filled the sky.", "before the fire engines put it out."),
+        ("A fierce blaze", "Thick black smoke", "A shower of sparks", "An inferno", "A wall of flame", "Burning petrol",
+         "An arsonist with matches", "A smouldering cigarette", "A bonfire", "A wildfire", "Glowing embers",
+         "An exploding gas stove", "A fallen candle", "An overheated furnace", "A flaming torch", "A chimney fire"),
+        ("burned down the warehouse.", "scorched the roof.", "left the barn in ashes.", "set the timber yard alight.",
+         "charred the beams.", "kept firefighters busy all night.", "ignited the haystacks.", "singed the curtains.",
+         "reduced the mill to cinders.", "covered the walls in soot.", "emptied every extinguisher.",
+         "torched three sheds.", "incinerated the archive.", "set off the smoke alarms.", "left the pines ablaze.",
+         "brought out the fire engines."),
     ),
     "flood": (
-        ("Rising flood water", "The swollen river", "A flood after heavy rain", "Water from the burst dam"),
-        ("flooded the cellars", "submerged the bridge", "washed over the river banks", "drowned the low fields"),
-        ("as the rain kept pouring.", "and boats crossed the deep water.", "despite sandbags against the flood."),
+        ("Rising water", "The swollen river", "Torrential rain", "A burst dam", "A storm surge", "A deluge",
+         "An overflowing canal", "A long downpour", "The monsoon", "A very high tide", "A broken levee",
+         "A flash flood", "A tidal wave", "A muddy torrent", "A brimming reservoir", "A cloudburst"),
+        ("flooded the cellars.", "submerged the bridge.", "washed away the road.", "drowned the low fields.",
+         "swamped the drains.", "inundated the village.", "left the square underwater.", "soaked through the sandbags.",
+         "turned the park into a lake.", "sent families off in boats.", "waterlogged the meadows.",
+         "spilled over the embankment.", "had people wading knee deep.", "kept the pumps running.",
+         "set the cars afloat.", "drenched the ground floors."),
     ),
     "illness": (
-        ("A contagious virus", "An outbreak of fever", "A severe infection", "An epidemic of influenza"),
-        ("made dozens of patients sick", "filled the hospital wards", "infected the nurses", "left children ill"),
-        ("as doctors gave out medicine.", "and the clinic ran out of vaccine.", "before the disease was treated."),
+        ("A contagious virus", "An outbreak of fever", "A severe infection", "An epidemic", "Influenza", "Measles",
+         "A stomach bug", "Pneumonia", "Cholera", "A bad cough", "Food poisoning", "An unknown disease", "Typhoid",
+         "Chickenpox", "A resistant bacterium", "Bronchitis"),
+        ("made dozens of pupils sick.", "filled the hospital wards.", "infected the nurses.", "left children ill.",
+         "kept the doctors up all night.", "used up the vaccine.", "put the school in quarantine.",
+         "sent patients to the clinic.", "caused rashes and vomiting.", "emptied the pharmacy.",
+         "had to be treated with antibiotics.", "left the elderly bedridden.", "was diagnosed in forty adults.",
+         "gave many people painful symptoms.", "called for strong medicine.", "crowded the infirmary."),
     ),
     "theft": (
-        ("A masked thief", "A gang of burglars", "An armed robber", "A thief with stolen keys"),
-        ("stole the jewels", "robbed the bank", "stole cash from the safe", "broke in and stole the silver"),
-        ("as police chased the suspect.", "and detectives studied the crime.", "before police made an arrest."),
+        ("A masked thief", "A gang of burglars", "An armed robber", "A pickpocket", "A shoplifter", "A mugger",
+         "A band of looters", "An intruder with a crowbar", "A safecracker", "A known criminal", "A bandit", "A crook",
+         "A swindler", "An escaped convict", "A housebreaker", "A suspect wanted by the police"),
+        ("stole the jewels.", "robbed the bank.", "took cash from the safe.", "made off with the silver.",
+         "snatched several handbags.", "ransacked the shop.", "emptied the till.", "fled with the loot.",
+         "pinched a dozen wallets.", "broke into the vault.", "was arrested with stolen watches.",
+         "plundered the museum.", "pocketed the charity's money.", "burgled two houses.", "carried out a heist.",
+         "raided the cash machine."),
     ),
-}
+}  # fmt: skip
 
 
 def load(*, note: Note, seed: int = 0) -> list[Document]:
@@ -54,7 +75,7 @@ def load(*, note: Note, seed: int = 0) -> list[Document]:
 
 
 def clue_spans(seed: int = 0) -> dict[str, Span]:
-    """The characters of each document's deciding passage, by document id."""
+    """The characters of each document's deciding sentence, by document id."""
     return {document.id: span for document, span in _generate(seed)}
 
 
@@ -76,7 +97,7 @@ def _generate(seed: int) -> list[tuple[Document, Span]]:
 
 
 def _report(label: str, depth: float, rng: random.Random) -> tuple[str, Span]:
-    clue = " ".join(_sentences(_CLUES[label], rng.randint(2, 3), rng))
+    clue = " ".join(map(rng.choice, _CLUES[label]))
     words_left = rng.randint(*_WORDS) - len(clue.split())
     filler: list[str] = []
     while words_left > 0:
