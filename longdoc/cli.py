@@ -33,10 +33,14 @@ class _Version(argparse.Action):
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser("longdoc", description="Classify documents longer than a BERT's 512 tokens.")
+    parser = argparse.ArgumentParser(
+        "longdoc",
+        description="Classify documents longer than a BERT's 512 tokens.",
+        epilog="Start with `longdoc train FILE`. `longdoc COMMAND --help` lists the options of a command.",
+    )
     parser.add_argument("--version", action=_Version, nargs=0, help="print the version")
     verbs = parser.add_subparsers(required=True, metavar="COMMAND")
-    verbs.add_parser("run", help="train and evaluate one job, or with -m a sweep")
     for command in _COMMANDS:
         command.add(verbs)
+    verbs.add_parser("run", help="train and test a method of your choice, or compare several")
     return parser

@@ -19,30 +19,34 @@ if TYPE_CHECKING:
 logger = logging.getLogger("longdoc.run")
 
 _EXAMPLES = """examples:
-  longdoc run dataset=files dataset.path=cases.csv method=robert output=runs/cases
-  longdoc run -m experiment=compare dataset=files dataset.path=cases.csv
+  longdoc run dataset.path=cases.csv method=robert output=runs/cases
+  longdoc run -m experiment=compare dataset.path=cases.csv
   longdoc run -m dataset=ecthr,newsgroups method=fusion fusion=average,ties seed=1,2,3
   longdoc run -m hydra/sweeper=optuna method=robert 'train.lr=tag(log, interval(1e-5, 3e-4))'
 
-groups: dataset, method, fusion, encoder, scale, experiment. A choice that does not exist lists those that do."""
+The main keys are dataset, method, fusion, encoder, scale and experiment.
+Add `--cfg job` to see all the others. docs/configuration.md explains them."""
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
     started = time.perf_counter()  # a time limit covers the imports and the reading too
     parser = argparse.ArgumentParser(
         "longdoc run",
-        description="Train and evaluate one job, or a sweep.",
+        description="Train a method and score it on a test split. With -m, do so for many settings and compare them.",
         epilog=_EXAMPLES,
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
-    parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help="a group's choice, or a setting")
+    parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help="a setting, such as train.epochs=2")
     parser.add_argument("-m", "--multirun", action="store_true", help="run every combination of the values given")
-    parser.add_argument(
-        "-cd", "--config-dir", type=Path, action="append", default=[], help="a folder of your own config groups"
-    )
+    add_config_dir(parser)
     parser.add_argument("-c", "--cfg", nargs="?", const="job", choices=["job"], help="print the settings and stop")
     with as_command():
         launch(parser.parse_intermixed_args(arguments), started)
+
+
+def add_config_dir(parser: argparse.ArgumentParser) -> None:
+    summary = "a folder with the YAML files of your own data sets, methods or experiments"
+    parser.add_argument("-cd", "--config-dir", type=Path, action="append", default=[], metavar="FOLDER", help=summary)
 
 
 def launch(options: argparse.Namespace, started: float) -> None:
@@ -102,7 +106,7 @@ def _sweep(planned: "Plan", launcher: dict[str, Any] | None) -> None:
     failures = _launch(unfinished, folder, launcher)
     _finish(planned.runs, folder)
     if planned.left_out:
-        print(f"Left out, for lack of the data: {', '.join(planned.left_out)}.")
+        print(f"These data sets were left out, because their files are missing: {', '.join(planned.left_out)}.")
     if failures:
         raise LongdocError(
             f"{len(failures)} of {len(planned.runs)} jobs failed. To run only those, repeat the command with "

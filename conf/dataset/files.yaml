@@ -2,15 +2,15 @@ defaults: [base, _self_]
 
 name: files
 _target_: longdoc.data.corpora.files.load
-path: null # required: a table, a folder, a zip archive or hf:owner/name; or a list of them
+path: null # Required. Give a table, a folder, a zip archive or hf:owner/name, or a list of these.
 validation_path: null
 test_path: null
-text: text # these five name columns; text and label may be lists, and any may be a dotted path
-label: label
-id: null # null takes a column called id, if there is one
-group: null # documents that share a value stay in one split
-date: null # the newest documents are the test split
-encoding: null # null: detected
-separator: null # null: detected
-sheet: null # of a workbook
-subset: null # of a Hugging Face data set
+text: text # The column of texts, or a list of columns. A dotted path such as data.text reaches into nested records.
+label: label # The column of labels, or a list of columns.
+id: null # The column of ids. null uses the column called id, if there is one.
+group: null # Documents that have the same value in this column stay in one split.
+date: null # The documents with the newest dates in this column are held out.
+encoding: null # null detects it.
+separator: null # The separator of a CSV file. null detects it.
+sheet: null # The sheet of a workbook.
+subset: null # The configuration of a Hugging Face data set.

@@ -1,3 +1,3 @@
 defaults: [auto, _self_]
 
-name: aubmindlab/bert-base-arabertv02 # v2 needs text segmented by Farasa
+name: aubmindlab/bert-base-arabertv02 # This is v02, because v2 needs text that Farasa has segmented.

@@ -1,3 +1,3 @@
-name: auto # a Hugging Face name or a folder; auto is the scale's encoder for the data set's language
-pooling: first # the first token's vector, or the mean of all
-attention_dropout: 0.0 # checkpoints usually have 0.1, which rules out the fast attention kernels
+name: auto # A Hugging Face name or a folder. auto chooses by the scale and the language of the documents.
+pooling: first # first represents an input by its first token's vector, and mean by the mean of all its tokens.
+attention_dropout: 0.0 # Pretrained models usually have 0.1, but the fast attention kernels need 0.

@@ -1,4 +1,4 @@
 # Weigh each parameter by its mean squared gradient in each sub-model.
 name: fisher
-floor: 1.0e-6 # smaller Fisher values are raised to this: about a quarter of those in the layers of MiniLM
-examples: 256 # for each sub-model
+floor: 1.0e-6 # Smaller weights are raised to this. In MiniLM's layers, about a quarter of them are smaller.
+examples: 256 # The gradients of each sub-model are measured on this many examples.

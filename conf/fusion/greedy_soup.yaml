@@ -1,2 +1,2 @@
-# From the best sub-model down, keep each one that improves the mean on validation.
+# Start with the best sub-model, and add each next one to the mean if that improves the validation score.
 name: greedy_soup

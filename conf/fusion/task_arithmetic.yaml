@@ -1,3 +1,3 @@
 # Add the sum of what the sub-models learnt to their starting weights.
 name: task_arithmetic
-scale: 0.3 # of the sum; 1 / parts gives the mean
+scale: 0.3 # The sum is multiplied by this. 1 / method.parts gives the mean.

@@ -1,2 +1,2 @@
-# A mean with one weight for each sub-model, chosen on validation.
+# Take a weighted mean of the sub-models, and choose the weights on validation.
 name: weighted

@@ -1,3 +1,4 @@
+# Use part of the data and a small encoder, so that methods can be compared on a CPU.
 name: small
 train: ${dataset.sizes.small.train}
 validation: ${dataset.sizes.small.validation}

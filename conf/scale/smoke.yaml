@@ -1,3 +1,4 @@
+# Use very little data, to check quickly that a run works. Its scores mean nothing.
 name: smoke
 train: ${dataset.sizes.smoke.train}
 validation: ${dataset.sizes.smoke.validation}

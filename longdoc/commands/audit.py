@@ -1,21 +1,21 @@
 """`longdoc audit`."""
 
 from argparse import Namespace
-from pathlib import Path
 
 from longdoc.commands import Verbs, add_verb, reading
 from longdoc.commands.printing import print_result
 from longdoc.process import import_from
+from longdoc.run import add_config_dir
 
 
 def add(verbs: Verbs) -> None:
-    parser = add_verb(verbs, "audit", _audit, "what to know about a corpus before training")
+    parser = add_verb(verbs, "audit", _audit, "check labelled documents for duplicates and shortcuts")
     parser.add_argument("source", help="a table, a folder, or the name of a data set such as ecthr")
     parser.add_argument(
-        "overrides", nargs="*", metavar="KEY=VALUE", help="as for run, such as encoder=minilm; or further files"
+        "overrides", nargs="*", metavar="KEY=VALUE", help="more files, or settings such as encoder=minilm"
     )
-    parser.add_argument("-cd", "--config-dir", type=Path, action="append", default=[], help="your own config groups")
-    parser.add_argument("--json", action="store_true", help="print JSON")
+    add_config_dir(parser)
+    parser.add_argument("--json", action="store_true", help="print the result as JSON")
     reading.add_options(parser, training=True)
 
 
@@ -33,9 +33,8 @@ def _audit(options: Namespace) -> None:
     if options.source in composer.options("dataset"):
         overrides = [f"dataset={options.source}", *options.overrides]
     else:
-        words = [options.source, *options.overrides]
-        overrides = [word for word in words if "=" in word and not Path(word).exists()]
-        if paths := [word for word in words if word not in overrides]:
+        paths, overrides = reading.paths_and_overrides([options.source, *options.overrides])
+        if paths:
             overrides, dataset["path"] = ["dataset=files", *overrides], paths
     settings = composer.grid(overrides, sweeping=False)[0].settings
     job = Job.checked(settings | {"dataset": settings["dataset"] | dataset, "output": ""})

@@ -6,8 +6,8 @@ from longdoc.commands import Verbs, add_verb
 
 
 def add(verbs: Verbs) -> None:
-    parser = add_verb(verbs, "cache", _cache, "show or empty the cache, which holds recoverable text")
-    parser.add_argument("what", choices=["path", "clear"])
+    parser = add_verb(verbs, "cache", _cache, "locate or empty the cache, which holds your texts")
+    parser.add_argument("what", choices=["path", "clear"], help="path prints its folder, and clear empties it")
 
 
 def _cache(options: Namespace) -> None:

@@ -48,8 +48,8 @@ def devices_of(job: Job) -> tuple[int, list[str]]:
 
 
 def validation_score(result: dict[str, Any]) -> float:
-    """The macro F1 to choose by. A run with no validation split has an estimate from its folds."""
-    return (result.get("validation") or result["estimate"])["macro_f1"]
+    """The macro F1 to choose by. Every run holds some documents out, even one with no test split."""
+    return result["validation"]["macro_f1"]
 
 
 def announce_result(run: RunFolder, result: dict[str, Any]) -> None:
