@@ -114,7 +114,11 @@ def test_a_tier_that_earns_nothing_is_not_in_the_model(train):
     tiers = tiny.result_of(run)["details"]["tiers"]
     assert [tier["kept"] for tier in tiers] == [True, False] and not list(run.rglob("encoder.json"))
     kept = json.loads((run / "model/longdoc.json").read_text())["model"]["settings"]["experts"]
-    assert set(kept) == {name for name, share in tiers[0]["experts"].items() if share} != set(tiers[0]["experts"])
+    assert (
+        set(kept) - {"explainer"}
+        == {name for name, share in tiers[0]["experts"].items() if share}
+        != set(tiers[0]["experts"])
+    )
 
 
 def test_with_no_time_there_is_still_a_model_and_its_plan_repeats_with_any_limit(train, capsys):

@@ -355,7 +355,7 @@ def test_the_page_in_a_browser(tmp_path):
         assert (requests, messages) == ([address], [])
         assert page.locator("script, img").count() == 0
         assert page.locator("figure svg").count() == 3
-        winner = page.locator(".card")
+        winner = page.locator(".card").first
         assert re.search(r"robert\s.*trains in 100 s", winner.inner_text(), re.DOTALL)
         assert winner.bounding_box()["y"] + winner.bounding_box()["height"] < 720
 

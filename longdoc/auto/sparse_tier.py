@@ -61,7 +61,8 @@ def add_sparse(search: Search) -> None:
     experts[first] = replace(experts[first], bias=experts[first].bias + tried.final.weights.bias)
     # One label among several usually rests on a passage, and a document's one class on all of its words.
     by_passage = "passages" in learnt and (problem.task.multilabel or shares["passages"] > 0.3)
-    model = SparseModel(problem.task, rules, vocabulary, experts, learnt["passages" if by_passage else "words"].expert)
+    explainer = learnt["passages"].expert if by_passage else None if shares["words"] else learnt["words"].expert
+    model = SparseModel(problem.task, rules, vocabulary, experts, explainer)
     search.conclude("sparse", "Sparse experts", started, tried, model, experts=shares)
     kept = [f"{name} {share:.0%}" for name, share in sorted(shares.items(), key=lambda pair: -pair[1]) if share]
     lists = {

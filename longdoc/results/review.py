@@ -43,12 +43,16 @@ class HeldOut:
         return cls(task, ids, truth, table)
 
     def doubtful(self) -> list[Row]:
-        """By how far the model's choice leads the given label, or with several labels by the worst of them."""
+        """Where the model prefers another label, by how little chance it gives to the given one.
+
+        The other label's lead would rank worse: it favours the model's own confident mistakes.
+        """
         truth, table = self.truth, self.probabilities
         if self.task.multilabel:
-            preferred, lead = table > 0.5, 2 * np.abs(table - truth).max(1) - 1
+            preferred, chance = table > 0.5, np.where(truth, table, 1 - table).min(1)
         else:
-            preferred, lead = table == table.max(1, keepdims=True), table.max(1) - (table * truth).sum(1)
+            preferred, chance = table == table.max(1, keepdims=True), (table * truth).sum(1)
+        differs = (preferred != truth).any(1) if self.task.multilabel else ~(preferred & truth).any(1)
         return [
             {
                 "id": self.ids[row],
@@ -56,7 +60,8 @@ class HeldOut:
                 "prediction": self._cell(preferred[row]),
                 "probabilities": dict(zip(self.task.classes, table[row].tolist(), strict=True)),
             }
-            for row in np.argsort(-lead, kind="stable")[: (lead > 0).sum()]
+            for row in np.argsort(chance, kind="stable")
+            if differs[row]
         ]
 
     def _cell(self, marks: np.ndarray) -> str | list[str]:

@@ -75,7 +75,7 @@ class SparseModel(Model):
     rules: WordRules
     vocabulary: Vocabulary
     experts: dict[str, Expert]
-    explainer: Expert | None = None  # on words or passages; it gives the evidence, even if the blend dropped it
+    explainer: Expert | None = None  # gives the evidence, even if the blend dropped it; by default "words" does
 
     def score(self, texts: Sequence[str]) -> Scores:
         counts = Counts(self.vocabulary, word_sequences(texts, self.rules))
@@ -83,7 +83,7 @@ class SparseModel(Model):
         return Scores(logits, [[(0, len(text))] for text in texts])
 
     def lexicon(self) -> Lexicon | None:
-        if not (expert := self.explainer):
+        if not (expert := self.explainer or self.experts.get("words")):
             return None
         weight, vocabulary = sparse.diags_array(expert.idf) @ expert.weight, self.vocabulary
         pairs = vocabulary.phrases[0][: weight.shape[0] - len(vocabulary.words)]

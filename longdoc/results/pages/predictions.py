@@ -44,7 +44,9 @@ def write_page(rows: Iterable[tuple[Row, str]], handle: TextIO) -> None:
         for row, text in rows:
             flags = _flags(row)
             rank = min((_FIRST.index(flag) for flag in flags if flag in _FIRST), default=len(_FIRST))
-            places.append((rank, _confidence(row) * (-1 if "wrong" in flags else 1), waiting.tell(), len(text)))
+            places.append(
+                (rank, _confidence(row, "label" if "wrong" in flags else "prediction"), waiting.tell(), len(text))
+            )
             waiting.write(json.dumps([row, text]).encode() + b"\n")
             counts.update(flags)
             counts.update(doubtful=rank < len(_FIRST), labelled="label" in row and "problem" not in row)
@@ -73,10 +75,11 @@ def write_page(rows: Iterable[tuple[Row, str]], handle: TextIO) -> None:
         handle.writelines(page)
 
 
-def _confidence(row: Row) -> float:
+def _confidence(row: Row, key: str = "prediction") -> float:
+    """In the predicted labels, or in the given ones."""
     if "problem" in row:
         return 0.0
-    table, chosen = row["probabilities"], labels_in(row["prediction"])
+    table, chosen = row["probabilities"], labels_in(row[key])
     marks = np.array([[label in chosen for label in table]])
     return confidence(np.array([list(table.values())]), marks, not isinstance(row["prediction"], str))[0]
 
