@@ -75,6 +75,16 @@ def test_few_ordinary_documents_are_unfamiliar_and_no_lone_word_is_kept(document
     assert zlib.crc32(b"w0") in known.words and zlib.crc32(b"secret") not in known.words
 
 
+def test_a_score_is_judged_beside_those_of_documents_as_long():
+    sizes, task = np.tile([10, 30, 100, 300, 1000], 100), Task(("a", "b", "c"))
+    logits = np.log(sizes)[:, None] + np.random.default_rng(0).normal(0, 0.1, (len(sizes), 3))
+    known, _ = Familiarity.learn(
+        [f"{'levy ' * size}{n}" for n, size in enumerate(sizes)], logits, slice(None), task, WORDS
+    )
+    texts = ["levy " * 10, "levy " * 1000]
+    assert known.unfamiliar(texts, np.full((2, 3), np.log(30)), WORDS).tolist() == [False, True]
+
+
 @pytest.mark.parametrize("kind", ["multiclass", "multilabel"])
 @pytest.mark.parametrize("method", [["method=linear"], ["method=auto", "method.tier=sparse"]])
 def test_rows_are_accepted_unless_foreign_or_empty(train, method, kind):

@@ -6,7 +6,7 @@ import pytest
 import tiny
 from sklearn.metrics import confusion_matrix, f1_score
 
-from longdoc import cli
+from longdoc import Classifier, LongdocError, cli
 from longdoc.inference.suggestions import _varied
 
 AUTO = ["method=auto", "method.tier=sparse", "dataset.test_share=0"]
@@ -33,6 +33,7 @@ def test_review_puts_planted_labels_first_and_shows_why(train, tmp_path, method,
     rows = tiny.read_rows(tmp_path / "why.jsonl")
     assert [row["id"] for row in tiny.read_rows(tmp_path / "plain.jsonl")[:2]] == [row["id"] for row in rows]
     assert {row["id"] for row in rows} == {"doc9", "doc33"}
+    assert Classifier.load(run).review() == tiny.read_rows(tmp_path / "plain.jsonl")
     for row in rows:
         assert row["label"] == wrong and row["prediction"] in ("tax", ["tax"])
         assert [one["label"] for one in row["evidence"]] == ["tax", "land"] and "levy" in row["evidence"][0]["text"]
@@ -42,6 +43,8 @@ def test_review_says_what_it_cannot_do(model, refusal, tmp_path, capsys):
     longdoc("review", model)
     assert "dataset.folds=5" in capsys.readouterr().err
     assert "not its model alone" in refusal("review", model / "model")
+    with pytest.raises(LongdocError, match="Only a run folder"):
+        Classifier(Classifier.load(model).saved).review()
     assert "at least 1" in refusal("review", model, "--count", 0)
     (shutil.copytree(model, tmp_path / "run") / "held_out.npz").write_bytes(b"PK")
     assert "damaged" in refusal("review", tmp_path / "run")
@@ -77,6 +80,8 @@ def test_suggestions_are_uncertain_and_varied(model, refusal, tmp_path, capsys):
     capsys.readouterr()
     longdoc("suggest", model, pool, "--count", 1)
     assert json.loads(capsys.readouterr().out)["id"].startswith("torn")
+    (row,) = Classifier.load(model).suggest([tiny.clue("tax"), torn[0]["text"], tiny.clue("land")], count=1)
+    assert row["id"] == "1"
     assert "1 to 1,000" in refusal("suggest", model, pool, "--count", 0)
     texts = ["red apple pie", "red apple tart", "red apple cake", "blue whale song", "blue whale tail", "green"]
     assert [texts[index].split()[0] for index in _varied(texts, 3)] == ["red", "blue", "green"]

@@ -72,9 +72,20 @@ def test_clients_side_by_side_each_get_the_rows_of_predict(client, run):
     requests += [{"texts": []}, {"texts": TEXTS[:2], "accuracy": 0.9}]
     with ThreadPoolExecutor(8) as clients:
         answers = clients.map(lambda body: client.post("/predict", json=body).json(), requests)
-    assert list(answers) == [{"rows": classifier.predict(**body)} for body in requests]
+    assert [one["rows"] for one in answers] == [classifier.predict(**body) for body in requests]
     assert client.get("/health").json()["status"] == "ok"
     assert {"/predict", "/health"} <= set(client.get("/openapi.json").json()["paths"])
+
+
+def test_the_server_says_how_far_to_trust_it_and_what_to_label(client, run):
+    classifier = Classifier.load(run)
+    assert set(client.post("/predict", json={"texts": TEXTS[:1]}).json()) == {"rows"}
+    promise, warning = client.post("/predict", json={"texts": ["قررت المحكمة"] * 5, "accuracy": 0.9}).json()["notices"]
+    assert promise == str(classifier.acceptance(0.9)) and warning.startswith("5 of 5 documents are unlike")
+    chosen = client.post("/suggest", json={"texts": TEXTS, "count": 3}).json()["rows"]
+    assert len(chosen) == 3 and chosen == classifier.suggest(TEXTS, 3)
+    assert client.post("/suggest", json={"texts": [" "]}).status_code == 422
+    assert client.post("/review").json() == {"rows": classifier.review()}
 
 
 def test_waiting_requests_share_a_batch_and_a_bad_one_fails_alone():
@@ -196,6 +207,8 @@ def test_the_pages_in_a_browser(run):
         expect(page.locator("#prediction")).to_have_text(MARKUP)
         passages = sorted(row["evidence"], key=lambda passage: passage["start"])
         assert page.locator("mark").all_text_contents() == [passage["text"] for passage in passages] != []
+        telling = [text[word["start"] : word["end"]] for one in passages for word in one["telling_words"]]
+        assert page.locator("mark b").all_text_contents() == telling != []
         assert page.locator("#marked").text_content() == text and page.locator("img").count() == 0
 
         dropped = "html => { const data = new DataTransfer(); data.items.add(new File([html], 'a.html')); return data }"

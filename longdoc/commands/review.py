@@ -23,15 +23,12 @@ def _review(options: Namespace) -> None:
     from longdoc.data.cleaning import some
     from longdoc.results import labels_in
     from longdoc.results.predictions import check_output, write_predictions
-    from longdoc.results.review import HeldOut
-    from longdoc.storage import expanded
 
     if options.count is not None and options.count < 1:
         raise LongdocError("--count must be at least 1.")
     check_output(options.output, options.inputs)
     classifier = model.load(options)
-    held_out = HeldOut.of_run(expanded(options.run), classifier.task, classifier.saved.calibrator)
-    doubtful = held_out.doubtful()
+    held_out, doubtful = classifier.held_out, classifier.review()
     rows, texts = {row["id"]: row for row in doubtful[: options.count]}, {}
     for document in reading.documents(options, classifier, labelled=True) if options.inputs else ():
         if row := rows.get(document.id):

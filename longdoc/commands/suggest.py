@@ -18,13 +18,15 @@ def add(verbs: Verbs) -> None:
 
 
 def _suggest(options: Namespace) -> None:
-    from longdoc.inference.suggestions import suggest
+    from longdoc.inference.suggestions import worth_labelling
+    from longdoc.results.evaluation import announced
     from longdoc.results.to_label import check_output, write_to_label
 
     check_output(options.output)
     classifier = model.load(options)
     documents = reading.documents(options, classifier, labelled=False)
-    chosen = suggest(classifier, documents, options.count, options.batch_size)
+    rows = announced(classifier.stream(documents, batch_size=options.batch_size), classifier.saved.max_words)
+    chosen = worth_labelling(rows, classifier.saved, options.count)
     write_to_label(chosen, options.output, classifier.columns)
     logger.info(
         "Chose %d documents. Fill in their labels, and give the file to `longdoc train` after your earlier ones.",

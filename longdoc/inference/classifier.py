@@ -21,6 +21,7 @@ from longdoc.models.calibration import confidence
 from longdoc.models.lexicon import Lexicon
 from longdoc.process import seldom_collecting
 from longdoc.results import Row
+from longdoc.results.review import HeldOut
 from longdoc.storage import expanded
 
 logger = logging.getLogger(__name__)
@@ -31,9 +32,9 @@ NO_TEXT = "The document is empty."
 
 
 class Classifier:
-    def __init__(self, saved: SavedModel) -> None:
+    def __init__(self, saved: SavedModel, run: Path | None = None) -> None:
         self.saved, self.task, self.columns = saved, saved.model.task, saved.columns
-        self.classes = self.task.classes
+        self.classes, self._run = self.task.classes, run
         self._acceptances: dict[float, Acceptance] = {}
 
     @classmethod
@@ -63,7 +64,7 @@ class Classifier:
             thresholds = [threshold] * len(saved.model.task.classes)
             calibrator = saved.calibrator.model_copy(update={"thresholds": thresholds})
             saved = replace(saved, calibrator=calibrator, track_record=None)  # that was of other decisions
-        return cls(saved)
+        return cls(saved, expanded(run).absolute())
 
     def acceptance(self, accuracy: float) -> Acceptance:
         """The rule by which rows are accepted at this accuracy, and the share that it expects to accept."""
@@ -92,9 +93,27 @@ class Classifier:
         `evidence` is a number of passages for each predicted label. With `accuracy`, each row says whether it is
         `accepted`, so that at least that share of the accepted rows is right.
         """
+        return [row for row, _ in self.stream(self._numbered(texts), evidence, batch_size, accuracy)]
+
+    def suggest(self, texts: Iterable[str], count: int = 50) -> list[Row]:
+        """The rows of the `count` texts that are most worth labelling, the most useful first."""
+        from longdoc.inference.suggestions import worth_labelling  # it imports scikit-learn, which is slow to load
+
+        return [row for row, _ in worth_labelling(self.stream(self._numbered(texts)), self.saved, count)]
+
+    def review(self) -> list[Row]:
+        """The run's own documents for which the model prefers another label, the most doubtful first."""
+        return self.held_out.doubtful()
+
+    @cached_property
+    def held_out(self) -> HeldOut:
+        if self._run is None:
+            raise LongdocError("Only a run folder has held-out scores. Train with `longdoc train`, and load that run.")
+        return HeldOut.of_run(self._run, self.task, self.saved.calibrator)
+
+    def _numbered(self, texts: Iterable[str]) -> Iterator[Document]:
         given = texts_in(texts, self.columns.get("text", "text"))
-        documents = (Document(str(position), text) for position, text in enumerate(given))
-        return [row for row, _ in self.stream(documents, evidence, batch_size, accuracy)]
+        return (Document(str(position), text) for position, text in enumerate(given))
 
     def stream(
         self, documents: Iterable[Document], evidence: int = 0, batch_size: int = 64, accuracy: float | None = None

@@ -3,7 +3,7 @@
 import math
 import zlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
@@ -13,8 +13,11 @@ from longdoc.data.words import WordRules
 
 _OPENING = 2000  # characters, which are enough to tell a language
 _MOST_LEARNT = 3000  # documents
-_RARE_WORDS, _LOW_SCORE = 0.01, 0.025  # the shares of ordinary documents that each test flags
+_RARE_WORDS, _LOW_SCORE = 0.005, 0.03  # the shares of ordinary documents that each test flags
+_FEWEST_FOR_LENGTH = 200  # held-out documents, to learn how the score grows with the length
 _FOREIGN = 0.6  # of the usual commonness; text in another language of the same script stays well below this
+_MOST_FOREIGN = 0.02  # of ordinary documents may be taken for that
+_LONG = 20_000  # characters, past which documents count as equally long
 _LETTERS = [zlib.crc32(bytes([code])) for code in range(128)]  # garbled text falls apart into these, so none counts
 
 
@@ -22,7 +25,8 @@ _LETTERS = [zlib.crc32(bytes([code])) for code in range(128)]  # garbled text fa
 class Familiarity:
     words: np.ndarray  # sorted hashes of those in two training documents or more
     commonness: np.ndarray  # of each: the logarithm of how many documents have it
-    least: np.ndarray  # of a familiar document: the mean commonness of its words, and its highest logit
+    least: np.ndarray  # of a familiar document: the mean commonness of its words, and its highest logit less the usual
+    usual_score: np.ndarray = field(default_factory=lambda: np.zeros((2, 1)))  # log lengths, and the logit at each
 
     @classmethod
     def learn(
@@ -41,16 +45,33 @@ class Familiarity:
         # With two classes, or several labels, a low score is an ordinary answer and no sign of a new class.
         by_score = len(task.classes) > 2 and not task.multilabel
         rare = _lowest(means, _RARE_WORDS if by_score else _RARE_WORDS + _LOW_SCORE)
-        foreign = min(_FOREIGN * np.median(means), np.quantile(means, 2 * _RARE_WORDS, method="lower"))
-        least = np.array([max(rare, foreign), _lowest(logits.max(1), _LOW_SCORE if by_score else 0)])
+        foreign = min(_FOREIGN * np.median(means), np.quantile(means, _MOST_FOREIGN, method="lower"))
+        lengths = _log_lengths(texts)[rows]
+        usual_score = _by_length(lengths, logits.max(1))
+        scores = logits.max(1) - np.interp(lengths, *usual_score)
+        least = np.array([max(rare, foreign), _lowest(scores, _LOW_SCORE if by_score else 0)])
 
         usual = dict(zip(sample, means >= least[0], strict=True))
-        familiar = np.array([usual.get(opening, True) for opening in openings])[rows] & (logits.max(1) >= least[1])
-        return cls(words[holders > 1], np.log(holders[holders > 1]).astype(np.float32), least), familiar
+        familiar = np.array([usual.get(opening, True) for opening in openings])[rows] & (scores >= least[1])
+        return cls(words[holders > 1], np.log(holders[holders > 1]).astype(np.float32), least, usual_score), familiar
 
     def unfamiliar(self, texts: Sequence[str], logits: np.ndarray, rules: WordRules) -> np.ndarray:
         means = [_mean_commonness(_hashes(text[:_OPENING], rules), self.words, self.commonness) for text in texts]
-        return (np.array(means) < self.least[0]) | (logits.max(1) < self.least[1])
+        scores = logits.max(1) - np.interp(_log_lengths(texts), *self.usual_score)
+        return (np.array(means) < self.least[0]) | (scores < self.least[1])
+
+
+def _log_lengths(texts: Sequence[str]) -> np.ndarray:
+    return np.log1p([len(text[:_LONG].split()) for text in texts])
+
+
+def _by_length(lengths: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """The median length and score in each fifth of the documents by length.
+
+    A short document scores low whatever its class, so without this the short ones would use up the allowed alarms.
+    """
+    parts = np.array_split(np.argsort(lengths), 5 if len(lengths) >= _FEWEST_FOR_LENGTH else 1)
+    return np.transpose([(np.median(lengths[part]), np.median(scores[part])) for part in parts])
 
 
 def _hashes(text: str, rules: WordRules) -> np.ndarray:

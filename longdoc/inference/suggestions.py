@@ -6,32 +6,27 @@ from collections.abc import Iterable
 import numpy as np
 from sklearn.feature_extraction.text import HashingVectorizer, TfidfTransformer
 
-from longdoc.data.corpus import Document
 from longdoc.data.words import WORDS
 from longdoc.errors import LongdocError
-from longdoc.inference.classifier import Classifier
+from longdoc.inference.model_folder import SavedModel
 from longdoc.models.cascade import margins
 from longdoc.results import Row
-from longdoc.results.evaluation import announced, with_seen
+from longdoc.results.evaluation import with_seen
 
 MOST = 1000
 _CANDIDATES_FOR_EACH, _MOST_CANDIDATES = 5, 2500
 _COMPARED_WORDS = 2000  # of each candidate
 
 
-def suggest(
-    classifier: Classifier, documents: Iterable[Document], count: int, batch_size: int = 64
-) -> list[tuple[Row, str]]:
-    """Rows with their texts, the most useful first. Only the candidates are held in memory."""
+def worth_labelling(rows: Iterable[tuple[Row, str]], saved: SavedModel, count: int) -> list[tuple[Row, str]]:
+    """Some of these rows with their texts, the most useful first. Only the candidates are held in memory."""
     if not 1 <= count <= MOST:
         raise LongdocError(f"A count of {count} cannot work: ask for 1 to {MOST:,} documents, and train in between.")
-    saved, multilabel = classifier.saved, classifier.task.multilabel
 
     def clarity(pair: tuple[Row, str]) -> float:
         probabilities = np.array([list(pair[0]["probabilities"].values())])
-        return margins(probabilities - (saved.calibrator.thresholds or 0), multilabel)[0]
+        return margins(probabilities - (saved.calibrator.thresholds or 0), saved.model.task.multilabel)[0]
 
-    rows = announced(classifier.stream(documents, batch_size=batch_size), saved.max_words)
     hashes: set[int] = set()
 
     def is_first_copy(text: str) -> bool:

@@ -18,7 +18,7 @@ def format_evaluation(result: dict[str, Any]) -> str:
         lines.append("The model was trained on all of these documents, or on near-copies, so there is no fair score.")
     elif seen:
         lines.append(f"The model was trained on {seen:,} of these documents, or on near-copies. Go by the first row.")
-    parts["other model"] = result.get("against")
+    parts["other model"] = result.get("against", {})
     table = {
         title: part["metrics"] | part["interval"] | {"documents": part["documents"]}
         for title, part in parts.items()

@@ -51,7 +51,7 @@ def insights(fitted: Fitted) -> Insights:
 
 def learning_curve(kernel: np.ndarray, targets: np.ndarray, folds: np.ndarray, task: Task) -> list[Point]:
     """The macro F1 of ridge regression over the folds, at doubling numbers of documents, which come in random order."""
-    numbers, curve = np.unique(folds), []
+    numbers, curve = np.unique(folds), list[Point]()
     for share in (1 / 8, 1 / 4, 1 / 2, 1):
         if (size := round(share * len(folds) * (1 - 1 / len(numbers)))) < _FEWEST_LABELS:
             continue

@@ -28,6 +28,7 @@ from longdoc.errors import LongdocError, TooLarge
 from longdoc.inference.classifier import Classifier
 from longdoc.inference.serving.batcher import Batcher
 from longdoc.inference.serving.guards import Guards, Limits
+from longdoc.results.evaluation import drift_warning
 
 logger = logging.getLogger(__name__)
 
@@ -41,10 +42,17 @@ _REFUSALS: dict[int | str, dict[str, Any]] = {
 }
 
 
-class Documents(BaseModel):
+class Texts(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     texts: Annotated[list[str], Field(max_length=MOST_TEXTS, fail_fast=True, examples=[["A long text."]])]
+
+
+class Unlabelled(Texts):
+    count: Annotated[int, Field(ge=1, le=MOST_TEXTS, description="How many to choose.")] = 50
+
+
+class Documents(Texts):
     evidence: Annotated[int, Field(ge=0, le=100, description="Passages for each predicted label.")] = 0
     accuracy: Annotated[
         float | None, Field(gt=0, le=0.9999, description="With it, each row says if it is `accepted`.", examples=[None])
@@ -52,7 +60,13 @@ class Documents(BaseModel):
 
 
 class Rows(BaseModel):
-    rows: Annotated[list[dict[str, Any]], Field(description="As `longdoc predict` writes them, one for each text.")]
+    rows: Annotated[list[dict[str, Any]], Field(description="With the fields that `longdoc predict` writes.")]
+
+
+class Predictions(Rows):
+    notices: Annotated[
+        list[str], Field(description="What `accuracy` promises, and whether many rows are unfamiliar.")
+    ] = []
 
 
 def application(classifier: Classifier, limits: Limits, batch_size: int, host: str) -> FastAPI:
@@ -66,14 +80,30 @@ def application(classifier: Classifier, limits: Limits, batch_size: int, host: s
     batcher, reader = Batcher(classifier, batch_size), ThreadPoolExecutor(1)  # PDFium takes one thread at a time
     work: dict[str, Any] = {"responses": _REFUSALS, "dependencies": [Depends(HTTPBearer())] * bool(limits.key)}
 
-    @app.post("/predict", response_model=Rows, **work)
+    @app.post("/predict", response_model=Predictions, **work)
     async def predict(documents: Documents) -> JSONResponse:
         """Label texts. A row's id is its text's position."""
         # The classifier remembers a rule for each accuracy, so they must be few.
         accuracy = documents.accuracy and math.ceil(round(documents.accuracy * 1e4, 6)) / 1e4
         with _answering():
             rows = await batcher.predict(documents.texts, evidence=documents.evidence, accuracy=accuracy)
+        flags = [row["unfamiliar"] for row in rows if "unfamiliar" in row]
+        notices = [str(classifier.acceptance(accuracy))] if accuracy else []
+        notices += filter(None, [drift_warning(sum(flags), len(flags))])
+        return JSONResponse({"rows": rows} | ({"notices": notices} if notices else {}))
+
+    @app.post("/suggest", response_model=Rows, **work)
+    async def suggest(unlabelled: Unlabelled) -> JSONResponse:
+        """Choose the texts that are most worth labelling, the most useful first. A row's id is its text's position."""
+        with _answering():
+            rows = await batcher.in_turn(lambda: classifier.suggest(unlabelled.texts, unlabelled.count))
         return JSONResponse({"rows": rows})
+
+    @app.post("/review", response_model=Rows, **work)  # a POST, so that the key guards the training documents' ids
+    async def review() -> JSONResponse:
+        """List the training labels that are likely wrong, the most doubtful first."""
+        with _answering():
+            return JSONResponse({"rows": await batcher.in_turn(classifier.review)})
 
     @app.post("/text", **work)
     async def text(kind: str, request: Request) -> dict[str, str]:

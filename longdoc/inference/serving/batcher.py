@@ -1,6 +1,7 @@
 """Requests that arrive while the model is at work go through it together. None waits for company."""
 
 import asyncio
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -30,6 +31,10 @@ class Batcher:
         self._waiting.put(request := _Request(texts, options))
         self._worker.submit(self._take_waiting)
         return await asyncio.wrap_future(request.rows)
+
+    async def in_turn(self, work: Callable[[], list[Row]]) -> list[Row]:
+        """Other work with the model, which takes one thread at a time."""
+        return await asyncio.wrap_future(self._worker.submit(work))
 
     def _take_waiting(self) -> None:
         batches: dict[tuple, list[_Request]] = {}

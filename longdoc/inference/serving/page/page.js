@@ -20,14 +20,25 @@ async function post(route, type, body) {
 function marked(text, evidence) {
   const characters = Array.from(text); // offsets count code points
   const between = (start, end) => characters.slice(start, end).join("");
-  const parts = [];
-  let position = 0;
-  for (const { start, end, label } of evidence.toSorted((one, other) => one.start - other.start)) {
-    if (end <= position) continue;
-    parts.push(between(position, start), element("mark", { title: label }, between(Math.max(start, position), end)));
-    position = end;
+  const word = ({ weight }, start, end) => {
+    const made = element("b", {}, between(start, end));
+    made.style.setProperty("--weight", weight);
+    return made;
+  };
+  const passage = ({ label, telling_words }, start, end) =>
+    element("mark", { title: label }, ...wrapped(telling_words, start, end, word));
+
+  // The text from `position` to `last`, with each span made an element. One that overlaps another adds only its rest.
+  function wrapped(spans, position, last, wrap) {
+    const parts = [];
+    for (const span of spans.toSorted((one, other) => one.start - other.start)) {
+      if (span.end <= position) continue;
+      parts.push(between(position, span.start), wrap(span, Math.max(span.start, position), span.end));
+      position = span.end;
+    }
+    return [...parts, between(position, last)];
   }
-  return [...parts, between(position)];
+  return wrapped(evidence, 0, characters.length, passage);
 }
 
 function show(row, text) {
