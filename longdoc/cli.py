@@ -12,7 +12,7 @@ _COMMANDS = (train, predict, evaluate, review, suggest, report, audit, export, s
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    arguments = sys.argv[1:] if arguments is None else arguments
+    arguments = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
     if list(arguments[:1]) == ["run"]:
         return run.main(arguments[1:])
     # Only a verb's own parser lets options stand between its positional arguments.

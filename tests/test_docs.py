@@ -35,6 +35,12 @@ def test_every_documented_command_is_understood(page, capsys):
             assert cli._parser().parse_args(words).action
 
 
+def test_the_bare_command_lists_the_verbs(capsys):
+    with pytest.raises(SystemExit) as stop:
+        cli.main([])
+    assert stop.value.code == 0 and "longdoc train FILE" in capsys.readouterr().out
+
+
 def test_the_commands_for_a_finished_run_work_as_written(train, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for name, method in (("cases", "hybrid"), ("fusion", "fusion"), ("robert", "robert"), ("long", "longformer")):

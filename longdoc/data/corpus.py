@@ -49,6 +49,11 @@ class Corpus:
         return {split: _fingerprint(getattr(self, split)) for split in SPLITS}
 
 
+def title_of(dataset: str) -> str:
+    """A data set's name for a message, where "files" would puzzle one who never typed dataset=files."""
+    return "Your data" if dataset == "files" else dataset
+
+
 def label_matrix(labels: Sequence[Iterable[str]], classes: Sequence[str]) -> np.ndarray:
     """[documents, classes], true where the document has the class."""
     column = {name: index for index, name in enumerate(classes)}

@@ -10,7 +10,7 @@ from typing import Any
 
 from longdoc.config.composer import Point
 from longdoc.config.settings import Job
-from longdoc.data.corpus import Corpus
+from longdoc.data.corpus import Corpus, title_of
 from longdoc.data.loading import fold_corpora
 from longdoc.errors import LongdocError, MissingData
 from longdoc.storage import digest
@@ -65,8 +65,8 @@ def plan(points: Sequence[Point], jobs: Sequence[Job], sweeping: bool, encoders:
         job = job.with_encoder(corpus.task.language, encoders)
         check(job, corpus.task.multilabel)
         if not sweeping:
-            encoder = f" with the encoder {job.encoder.label}" if "encoder" not in unused else ""
-            logger.info("Training %s%s, on text in the language %s.", job.method["name"], encoder, corpus.task.language)
+            encoder = f" with encoder={job.encoder.label}" if "encoder" not in unused else ""
+            logger.info("Using method=%s%s. The language is %s.", job.method["name"], encoder, corpus.task.language)
 
         for typed in point.typed:
             if typed in point.lacking or typed in unused or typed.partition(".")[0] in unused:
@@ -111,7 +111,7 @@ def _announced(corpus: Corpus, job: Job) -> Corpus:
         sizes = f"{len(corpus.test):,} documents in {len(fold_corpora(corpus, job.dataset))} folds"
     elif not corpus.test:
         sizes = f"{len(corpus.train) + len(corpus.validation):,} documents, with no test split"
-    logger.info("%s: %s; %d %s.", corpus.name, sizes, len(corpus.task.classes), kind)
+    logger.info("%s: %s; %d %s.", title_of(corpus.name), sizes, len(corpus.task.classes), kind)
     for note in corpus.notes:
         logger.info("%s", note)
     return corpus

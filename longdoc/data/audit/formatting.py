@@ -9,7 +9,7 @@ from longdoc.data.audit.probes import WINDOW_WORDS
 from longdoc.data.audit.summary import Audit
 from longdoc.data.cleaning import some
 from longdoc.data.copies import SIMILARITY
-from longdoc.data.corpus import SPLITS
+from longdoc.data.corpus import SPLITS, title_of
 
 _WIDTH = 100
 _MOST_CLASSES = 30
@@ -26,7 +26,7 @@ def format_audit(audit: Audit) -> str:
         "Notes": _bullets(audit.notes),
         "Findings": _bullets(audit.findings),
     }
-    heading = f"{audit.name}: {sizes} documents; {len(audit.classes):,} {kind}; language {audit.language}"
+    heading = f"{title_of(audit.name)}: {sizes} documents; {len(audit.classes):,} {kind}; language {audit.language}"
     bodies = [f"{title}\n" + textwrap.indent("\n".join(lines), "  ") for title, lines in sections.items() if lines]
     return "\n\n".join([heading, *bodies])
 

@@ -32,7 +32,7 @@ _DECOMPRESSORS: dict[str, Any] = {"gz": gzip.open, "bz2": bz2.open, "xz": lzma.o
 _BLOCK_BYTES = 1 << 16
 _ERAS = chardet.EncodingEra.ALL & ~(chardet.EncodingEra.MAINFRAME | chardet.EncodingEra.LEGACY_REGIONAL)
 _RARE = ["mac-latin2", "mac-iceland", "mac-turkish", "cp737"]  # Western text is mistaken for these
-_NAME_IT = f"Save it as UTF-8, or name its encoding, such as {as_typed('encoding', 'cp1256')}."
+_NAME_IT = f"save it as UTF-8, or name its encoding, such as {as_typed('encoding', 'cp1256')}."
 
 
 @dataclass(frozen=True)
@@ -95,7 +95,9 @@ def _as_text(stream: IO[bytes], name: object, named: str | None) -> Iterator[IO[
     try:
         yield io.TextIOWrapper(stream, encoding)
     except UnicodeError as error:
-        raise LongdocError(f"{name} is not valid {encoding}: it may have damaged bytes. {_NAME_IT}") from error
+        raise LongdocError(
+            f"{name} is not valid {encoding}: it may have damaged bytes. To read it, {_NAME_IT}"
+        ) from error
 
 
 def _encoding(sample: bytes, name: object, named: str | None) -> str:
@@ -107,10 +109,10 @@ def _encoding(sample: bytes, name: object, named: str | None) -> str:
         return "utf-8-sig" if text.startswith("\ufeff") else named or "utf-8"
     found = chardet.detect(sample, encoding_era=_ERAS, exclude_encodings=_RARE, prefer_superset=True)["encoding"]
     if not (encoding := named if named and found not in ("UTF-8-SIG", "UTF-16", "UTF-32") else found):
-        raise LongdocError(f"{name} is not text. {_NAME_IT}")
+        raise LongdocError(f"{name} is not text. If it should be, {_NAME_IT}")
     if not named and not encoding.lower().startswith("utf") and not sample.isascii():
         shown = re.findall(r".{,15}[^\0-\x7f].{,25}|$", sample.decode(encoding, "replace"))[0]
-        logger.warning(f"{name} is not UTF-8. It was read as {encoding}, as in {shown!r}. If that is wrong: {_NAME_IT}")
+        logger.warning(f"{name} is not UTF-8. It was read as {encoding}, as in {shown!r}. If that is wrong, {_NAME_IT}")
     return encoding
 
 
