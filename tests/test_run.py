@@ -114,7 +114,7 @@ def test_a_folder_is_never_taken_from_another_run(train, arguments, refusal, tmp
         ("+train.epoch=2", "Unknown option train.epoch"),
         ("+colour=red", "Unknown option colour"),
         ("method.parts=2", "Unknown option method.parts for method=truncation"),
-        ("method=fuson", "Choose from fusion, "),
+        ("method=fuson", "Choose from auto, fusion, "),
         ("method", "key=value"),
         ("hydra.run.dir=x", "Folders are set by output"),
         ("train=3", "section"),
@@ -176,7 +176,7 @@ def test_values_are_taken_as_a_shell_user_types_them(name):
 )
 def test_the_default_encoder_suits_the_language_and_scale(scale, language, label):
     composer = Composer()
-    job = Job.checked(composer.grid([f"scale={scale}", "output=x"], False)[0].settings)
+    job = Job.checked(composer.grid(["method=truncation", f"scale={scale}", "output=x"], False)[0].settings)
     assert job.with_encoder(language, composer.encoders()).encoder.label == label
 
 
