@@ -79,6 +79,18 @@ def acceptance(name: str, tier: str) -> Figures:
     return figures
 
 
+def promise(name: str, tier: str) -> Figures:
+    """For 10 draws of 600 training documents: the accuracy of what is accepted at 90%, of 2,000 other documents."""
+    data, shares, accuracies = corpus(name, "full")[0], [], []
+    for rng in map(random.Random, range(10)):
+        documents = rng.sample(data.train, 2600)
+        rows = rows_of(trained(data.task, documents[:600], 300, tier)[0], documents[600:], accuracy=0.9)
+        right = [row["prediction"] == row["label"] for row in rows if row["accepted"]]
+        shares.append(len(right) / len(rows))
+        accuracies += [np.mean(right)] if right else []
+    return {"accepted": np.mean(shares), "right": sorted(accuracies)}
+
+
 def unseen_class(name: str, tier: str) -> Figures:
     """With each class left out of training in turn: the share of it that is flagged, and that is accepted at 90%."""
     (data, max_words), shares = corpus(name, "small"), {}
@@ -175,6 +187,7 @@ def _labelling(data: Corpus, tier: str, sizes: np.ndarray, rng: random.Random) -
 _NEWS = ("arabic_news", "newsgroups")
 PARTS = {
     "acceptance": (acceptance, _NEWS),
+    "promise": (promise, _NEWS),
     "unseen_class": (unseen_class, _NEWS),
     "evidence": (evidence, ("cuad", "codiesp")),
     "review": (review, (*_NEWS, "movie_reviews")),

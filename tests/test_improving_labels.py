@@ -33,6 +33,9 @@ def test_review_puts_planted_labels_first_and_shows_why(train, tmp_path, method,
     rows = tiny.read_rows(tmp_path / "why.jsonl")
     assert [row["id"] for row in tiny.read_rows(tmp_path / "plain.jsonl")[:2]] == [row["id"] for row in rows]
     assert {row["id"] for row in rows} == {"doc9", "doc33"}
+    longdoc("review", run, data, "--count", 2, "--output", tmp_path / "why.html")
+    page = (tmp_path / "why.html").read_text("utf-8")
+    assert "<h1>2 labels to check</h1>" in page and "Wrong" not in page and page.count("<article") == 2
     assert Classifier.load(run).review() == tiny.read_rows(tmp_path / "plain.jsonl")
     for row in rows:
         assert row["label"] == wrong and row["prediction"] in ("tax", ["tax"])

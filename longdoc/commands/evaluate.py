@@ -22,12 +22,12 @@ def add(verbs: Verbs) -> None:
     reading.add_inputs(parser)
     parser.add_argument("--against", type=Path, metavar="RUN", help="compare with this model, on the same documents")
     parser.add_argument(
-        "--accuracy", type=float, help="check the rows that are accepted at this accuracy, such as 0.98"
+        "--accuracy", type=float, metavar="SHARE", help="also score the rows accepted at this accuracy, such as 0.98"
     )
     parser.add_argument("-o", "--output", type=Path, help="a .jsonl, .csv or .html file for the predictions")
     parser.add_argument("--evidence", type=int, default=0, metavar="K", help="add K passages for each predicted label")
-    parser.add_argument("--mistakes", type=int, default=10, metavar="N", help="how many to list (default: 10)")
-    parser.add_argument("--json", action="store_true", help="print JSON")
+    parser.add_argument("--mistakes", type=int, default=10, metavar="N", help="list N mistakes (default: 10)")
+    parser.add_argument("--json", action="store_true", help="print JSON, with the scores of each class")
 
 
 def _evaluate(options: Namespace) -> None:

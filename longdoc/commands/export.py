@@ -7,7 +7,7 @@ from longdoc.commands import Verbs, add_verb
 
 
 def add(verbs: Verbs) -> None:
-    parser = add_verb(verbs, "export", _export, "write a model as a folder that predicts alone, or for transformers")
+    parser = add_verb(verbs, "export", _export, "write a model as a standalone folder, or for the transformers library")
     parser.add_argument("run", type=Path, help="a run folder, or its model folder")
     parser.add_argument("folder", type=Path, help="a new folder")
     parser.add_argument(

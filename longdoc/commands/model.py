@@ -16,11 +16,11 @@ def add_options(parser: ArgumentParser) -> None:
     """This adds the positional argument `run` too."""
     parser.add_argument("run", type=Path, help="a run folder, or its model folder")
     group = parser.add_argument_group("the model")
-    group.add_argument("--threshold", type=float, help="replace a multi-label model's own thresholds")
+    group.add_argument("--threshold", type=float, help="for a multi-label model: use this threshold for every label")
     group.add_argument("--device", help="cpu, cuda or cuda:N (default: a GPU if there is one)")
     group.add_argument("--precision", help="32, bf16, 16, or int8 for speed on a CPU (default: the run's)")
-    group.add_argument("--batch-size", type=int, default=64, help="documents held at once (default: 64)")
-    group.add_argument("--batch-tokens", type=int, help="tokens in the encoder at once")
+    group.add_argument("--batch-size", type=int, default=64, help="how many documents to read at once (default: 64)")
+    group.add_argument("--batch-tokens", type=int, help="how many tokens to encode at once; fewer need less memory")
     group.add_argument("--plugin", metavar="MODULE", help="import the module that defines your own method")
 
 

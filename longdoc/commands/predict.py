@@ -14,9 +14,14 @@ def add(verbs: Verbs) -> None:
     model.add_options(parser)
     reading.add_inputs(parser)
     parser.add_argument("-o", "--output", type=Path, help="a .jsonl, .csv or .html file for the predictions")
-    parser.add_argument("--evidence", type=int, default=0, metavar="K", help="add the K strongest passages")
     parser.add_argument(
-        "--accuracy", type=float, metavar="SHARE", help="such as 0.98: mark the rows that need no check as accepted"
+        "--evidence", type=int, default=0, metavar="K", help="add the K strongest passages for each predicted label"
+    )
+    parser.add_argument(
+        "--accuracy",
+        type=float,
+        metavar="SHARE",
+        help="mark rows as accepted so that at least this share of them is right, such as 0.98",
     )
 
 

@@ -13,7 +13,9 @@ logger = logging.getLogger(__name__)
 def add(verbs: Verbs) -> None:
     parser = add_verb(verbs, "review", _review, "list the labels of a run's data that are likely wrong")
     model.add_options(parser)
-    parser.add_argument("inputs", nargs="*", metavar="data", help="the files that it was trained on, to add passages")
+    parser.add_argument(
+        "inputs", nargs="*", metavar="data", help="the training files; with them, each row shows passages"
+    )
     parser.add_argument("--count", type=int, metavar="N", help="list only the N most doubtful")
     parser.add_argument("-o", "--output", type=Path, help="a .jsonl, .csv or .html file for the list")
     reading.add_options(parser)
@@ -36,9 +38,9 @@ def _review(options: Namespace) -> None:
             disputed = [one for one in preferred if one not in given] + [one for one in given if one not in preferred]
             row["evidence"], texts[document.id] = classifier.evidence(document.text, disputed), document.text
     if options.inputs and (missing := [name for name in rows if name not in texts]):
-        logger.warning("%d documents get no passages, as the data lacks their ids: %s.", len(missing), some(missing))
+        logger.warning("Documents with no passages, as the data lacks their ids: %d (%s).", len(missing), some(missing))
     write_predictions(((row, texts.get(name, "")) for name, row in rows.items()), options.output, classifier.classes)
 
-    logger.info("The model prefers another label for %d of %d documents.", len(doubtful), len(held_out.ids))
+    logger.info("%s", f"The model prefers another label for {len(doubtful):,} of {len(held_out.ids):,} documents.")
     if not (record := classifier.saved.track_record) or len(held_out.ids) < record.documents[1]:
-        logger.info("Only held-out documents can be reviewed. To review all, train with dataset.folds=5.")
+        logger.info("Only held-out documents can be reviewed. To review them all, train with dataset.folds=5.")

@@ -12,11 +12,15 @@ def add(verbs: Verbs) -> None:
     parser = add_verb(verbs, "serve", _serve, "label documents over HTTP, and in a page for a browser")
     model.add_options(parser)
     parser.add_argument(
-        "--host", default="127.0.0.1", help="any but this machine's own needs LONGDOC_API_KEY (default: 127.0.0.1)"
+        "--host",
+        default="127.0.0.1",
+        help="the address to listen on; one that other machines can reach needs LONGDOC_API_KEY (default: 127.0.0.1)",
     )
-    parser.add_argument("--port", type=int, default=8000, help="0 takes a free one (default: 8000)")
-    parser.add_argument("--max-body", type=float, default=10, metavar="MB", help="of a request (default: 10)")
-    parser.add_argument("--queue", type=int, default=64, metavar="N", help="requests held at once (default: 64)")
+    parser.add_argument("--port", type=int, default=8000, help="the port, or 0 for any free one (default: 8000)")
+    parser.add_argument("--max-body", type=float, default=10, metavar="MB", help="refuse larger requests (default: 10)")
+    parser.add_argument(
+        "--queue", type=int, default=64, metavar="N", help="answer 503 once N requests are waiting (default: 64)"
+    )
 
 
 def _serve(options: Namespace) -> None:

@@ -72,7 +72,7 @@ def announced(rows: Iterable[tuple[Row, str]], max_words: int | None, bar: bool 
         message = "%d of %d documents are empty or cannot be read, and have no prediction: %s. `problem` says why."
         logger.warning(message, len(problems), total, some(problems))
     if "accepted" in flags:
-        logger.info("Accepted: %d of %d documents. The others need a person's check.", flags["accepted"], total)
+        logger.info("%s", f"Accepted: {flags['accepted']:,} of {total:,} documents. The others need a person's check.")
     if warning := drift_warning(flags["unfamiliar"], total - len(problems)):
         logger.warning("%s", warning)
 

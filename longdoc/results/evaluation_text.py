@@ -43,7 +43,7 @@ def _remarks(result: dict[str, Any]) -> Iterator[str]:
         lead, low, high = (100 * value for value in against["difference"].values())
         verdict = "The model is better" if low > 0 else "The other is better" if high < 0 else "Neither is shown better"
         yield (
-            f"\n{verdict}: the model's macro F1 less the other's is {lead:+.1f}, with a paired 95% interval of "
+            f"\n{verdict}: the model's macro F1 minus the other's is {lead:+.1f}, with a paired 95% interval of "
             f"{low:+.1f} to {high:+.1f}.\nOf {against['documents']:,} documents that are new to both, the model alone "
             f"is right on {against['only_model_right']:,}, and the other alone on {against['only_other_right']:,}."
         )

@@ -51,4 +51,4 @@ def write_to_label(
     except OSError as error:
         raise LongdocError(f"{output} was not written: {error}.") from error
     if is_csv and (long := sum(len(text) > LONGEST_CELL for _, text in chosen)):
-        logger.warning("%d texts are too long for a cell in Excel, which would break them up. Use a .jsonl file.", long)
+        logger.warning("Excel would break up %d of these texts, as too long for a cell. Use a .jsonl file.", long)

@@ -70,6 +70,7 @@ def write_page(rows: Iterable[tuple[Row, str]], handle: TextIO) -> None:
             counts=counts,
             predicted=predicted,
             fields=fields,
+            is_review=bool(counts["labelled"]) and "words" not in fields,  # a review's rows come from held-out scores
             warning=drift_warning(counts["unfamiliar"], len(places) - counts["unreadable"]),
         )
         handle.writelines(page)

@@ -50,9 +50,9 @@ def findings(comparison: Comparison) -> Iterator[str]:
     if (row := comparison.to_ship) and len(comparison.rows) > 1:
         yield _best(comparison)
         if row.difference:
-            times = (duration(one.cost.predict_seconds) for one in (row, comparison.best))
-            risk = f" It could be up to {-row.difference.low:.3f} macro F1 below that." * (row.difference.low < 0)
-            yield f"{row.name} predicts the test set in {' against '.join(times)}.{risk}"
+            own, other = (duration(one.cost.predict_seconds) for one in (row, comparison.best))
+            risk = f" Its macro F1 could be up to {-row.difference.low:.3f} lower." * (row.difference.low < 0)
+            yield f"{row.name} predicts the test set in {own}, where {comparison.best.name} takes {other}.{risk}"
         if kept := [run for run in row.runs if (run.folder / "model").is_dir()]:
             yield f"The model to ship is in {max(kept, key=lambda run: run.result.validation.macro_f1).folder}."
     if as_good := comparison.with_verdict(Verdict.AS_GOOD):
@@ -65,7 +65,7 @@ def findings(comparison: Comparison) -> Iterator[str]:
     if worse := comparison.with_verdict(Verdict.WORSE):
         yield f"Worse: {_names(worse)}."
     if undecided := comparison.with_verdict(Verdict.INCONCLUSIVE):
-        yield f"Inconclusive: {_names(undecided)}. Telling needs more seeds or more test documents."
+        yield f"Inconclusive: {_names(undecided)}. A verdict needs more seeds or more test documents."
     linear = comparison.linear
     floor = f"the linear model {linear.scores.mean:.3f}" if linear else "method=linear was not run"
     yield f"Floors: the majority class scores {comparison.majority.macro_f1:.3f}, and {floor}."
@@ -74,8 +74,9 @@ def findings(comparison: Comparison) -> Iterator[str]:
 def warnings(comparison: Comparison) -> Iterator[str]:
     rows = comparison.rows
     if single := [row for row in rows if row.noise_unmeasured]:
+        names = "every method" if len(single) == len(rows) > 1 else _names(single)
         yield (
-            f"One seed leaves training noise unmeasured for {_names(single)}. Those intervals and verdicts describe "
+            f"One seed leaves training noise unmeasured for {names}. Those intervals and verdicts describe "
             "the trained models, and another seed could overturn them. Run at least 3 seeds."
         )
     if unlearned := [row for row in rows if row.scores.mean <= comparison.majority.macro_f1 + SCORE_TOLERANCE]:
@@ -99,9 +100,9 @@ def notes(comparison: Comparison) -> Iterator[str]:
         yield f"Encoder: {', '.join(comparison.encoders)}."
     if max_words := comparison.best.runs[0].settings.get("scale.max_words"):
         yield f"At this scale no method reads more than {max_words} words of a document."
-    for row in rows:
-        if cut := row.result.data.cut_documents:
-            yield f"{row.name} cut {counted(cut, 'document')}, and left {row.unread_share:.0%} of the text unread."
+    for alike in group_by(rows, _unread):
+        if alike[0].result.data.cut_documents:
+            yield f"{_names(alike)} {_unread(alike[0])}"
     for row in rows:
         if len(row.search) > 1:
             yield f"{row.name} uses {row.search[0].searched}, the best on validation of {len(row.search)} settings."
@@ -145,6 +146,11 @@ def _cheapest(comparison: Comparison) -> str:
         f"Of these and the best, the cheapest to train is {to_train.name} ({duration(to_train.cost.train_seconds)}), "
         f"and the cheapest to predict with is {to_predict.name} ({duration(to_predict.cost.predict_seconds)})."
     )
+
+
+def _unread(row: ComparedMethod) -> str:
+    cut = counted(row.result.data.cut_documents, "document")
+    return f"cut {cut}, and left {row.unread_share:.0%} of the text unread."
 
 
 def _run_warnings(row: ComparedMethod) -> Iterator[str]:
