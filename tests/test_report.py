@@ -106,7 +106,9 @@ def test_the_model_to_ship_is_the_cheapest_that_is_not_shown_to_be_worse(tmp_pat
         cost = {"train_seconds": 9, "train_tokens": 0, "predict_seconds": seconds, "peak_memory_mb": 9}
         write_run(tmp_path, method, accuracy=accuracy, cost=cost, dataset="files", files=["rulings.csv"])
     text = report_text(tmp_path)
-    assert "Ship linear:" in text and "robert is best on validation" in text and "1 s, where robert takes 8.0 min" in text
+    assert (
+        "Ship linear:" in text and "robert is best on validation" in text and "1 s, where robert takes 8.0 min" in text
+    )
     assert text.startswith("rulings.csv at scale small") and "Encoder: minilm." in text
 
 
