@@ -121,7 +121,7 @@ def test_a_preset_leaves_out_what_is_lacking_and_reports_beside_its_paper(
     tiny.write_rows(tmp_path / f"{have}.jsonl", tiny.rows())
     run.main(words)
     printed, results = capsys.readouterr().out, results_in(tmp_path / "sweep")
-    assert f"Left out, for lack of the data: {lack}." in printed
+    assert f"left out, because their files are missing: {lack}." in printed
     for text in (printed, *((tmp_path / "sweep" / f"report.{kind}").read_text() for kind in ("html", "md", "tex"))):
         assert "not comparable" in " ".join(text.split())
         for name, score in published.items():
@@ -129,8 +129,15 @@ def test_a_preset_leaves_out_what_is_lacking_and_reports_beside_its_paper(
     assert "LONGDOC_DATA" in refusal("run", *words, f"dataset={have},{lack.split(', ')[0]}")
 
 
+def of_every_method(words):
+    """Without the usual method=truncation, which would keep only that method's variants of an experiment."""
+    return [word for word in words if word != "method=truncation"]
+
+
 def test_the_fusion_study_trains_its_sub_models_once(arguments, in_this_process, tmp_path, capsys):
-    run.main(["-m", "experiment=fusion_study", *arguments("train.calibration=none", f"output={tmp_path}")])
+    run.main(
+        ["-m", "experiment=fusion_study", *of_every_method(arguments("train.calibration=none", f"output={tmp_path}"))]
+    )
     results = results_in(tmp_path)
     assert len(results) == 18 and {f"fusion/{rule}" for rule in RULES} < set(results)
     assert capsys.readouterr().err.count("part2: already trained") == 13  # of 14 jobs with three parts
@@ -161,7 +168,7 @@ def test_the_fusion_study_trains_its_sub_models_once(arguments, in_this_process,
 def test_a_job_that_reuses_a_stage_ends_as_it_would_alone(
     arguments, train, in_this_process, tmp_path, capsys, overrides, names, reused
 ):
-    run.main(["-m", *arguments(*overrides, f"output={tmp_path}")])
+    run.main(["-m", *of_every_method(arguments(*overrides, f"output={tmp_path}"))])
     assert capsys.readouterr().err.count("already trained") == reused
     for name, words in names.items():
         folder = results_in(tmp_path)[name][1]
