@@ -102,14 +102,20 @@ def read_csv(root):
 
 
 def test_the_model_to_ship_is_the_cheapest_that_is_not_shown_to_be_worse(tmp_path):
-    for method, accuracy, seconds in (("robert", 0.8, 480), ("linear", 0.78, 1), ("truncation", 0.5, 0.5)):
+    for method, accuracy, seconds in (("robert", 0.8, 480), ("linear", 0.79, 1), ("truncation", 0.5, 0.5)):
         cost = {"train_seconds": 9, "train_tokens": 0, "predict_seconds": seconds, "peak_memory_mb": 9}
         write_run(tmp_path, method, accuracy=accuracy, cost=cost, dataset="files", files=["rulings.csv"])
     text = report_text(tmp_path)
-    assert (
-        "Ship linear:" in text and "robert is best on validation" in text and "1 s, where robert takes 8.0 min" in text
-    )
+    assert "Ship linear:" in text and "robert is best on validation" in text
+    assert "1 s, where robert takes 8.0 min" in text
     assert text.startswith("rulings.csv at scale small") and "Encoder: minilm." in text
+
+
+def test_the_headline_warns_when_the_model_to_ship_scores_clearly_less(tmp_path):
+    for seed, accuracy in enumerate((0.7, 0.8, 0.9)):  # so far apart that nothing is shown to be worse
+        write_run(tmp_path, "robert", seed, accuracy=accuracy)
+    write_run(tmp_path, "linear", accuracy=0.7, cost={"predict_seconds": 1})
+    assert "Ship linear if speed matters most" in report_text(tmp_path)
 
 
 def test_the_report_names_the_best_the_verdicts_and_the_cheapest(tmp_path):

@@ -37,6 +37,11 @@ def headline(comparison: Comparison) -> str:
         return f"{best.name} scores {best.scores.mean:.3f} macro F1 on test, with no other method to compare."
     if not (row := comparison.to_ship):
         return _best(comparison)
+    if best.scores.mean - row.scores.mean > comparison.margin:
+        return (
+            f"Ship {row.name} if speed matters most: it is the cheapest not shown to be worse, but it scores "
+            f"{row.scores.mean:.3f} macro F1 where {best.name} scores {best.scores.mean:.3f}."
+        )
     return f"Ship {row.name}: it scores {row.scores.mean:.3f} macro F1, and is the cheapest not shown to be worse."
 
 
