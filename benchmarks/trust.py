@@ -133,7 +133,7 @@ def review(name: str, tier: str) -> Figures:
     """Of 25 wrong labels planted among 500, how many are among the first 30."""
     data, figures = corpus(name, "full")[0], {}
     for classes in [4] * (len(data.task.classes) > 10) + [len(data.task.classes)]:
-        found, accuracies = [], []
+        found = []
         for rng in map(random.Random, SEEDS):
             task = replace(data.task, classes=tuple(sorted(rng.sample(data.task.classes, classes))))
             documents = rng.sample([one for one in data.train if one.labels[0] in task.classes], 500)
@@ -143,8 +143,7 @@ def review(name: str, tier: str) -> Figures:
             probabilities = fitted.saved.calibrator.probabilities(fitted.trained.logits)
             doubtful = HeldOut(task, range(500), fitted.held_out[0], probabilities).doubtful()
             found.append(sum(row["id"] < 25 for row in doubtful[:30]))
-            accuracies.append(1 - sum(row["id"] >= 25 for row in doubtful) / 475)
-        figures[f"{classes} classes"] = {"found": found, "accuracy on the other labels": np.mean(accuracies)}
+        figures[f"{classes} classes"] = found
     return figures
 
 
