@@ -1,34 +1,37 @@
 PYTHON ?= python3
 BIN := .venv/bin
-TORCH := torch==2.13.0
+TORCH := torch==2.16.0
 PIP := $(BIN)/pip install --quiet --disable-pip-version-check
+UV := $(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode
+# uv is several times as fast, but only pip knows a mirror that is set in pip.conf.
+install-with = $(UV) $(1) || $(PIP) $(1)
 
 .PHONY: install demo test test-slow bench format FORCE
 
 install: .venv/installed ## Install longdoc into .venv
 
-# Plain torch on Linux is a build for the newest CUDA, of several GB. TORCH_BACKEND chooses another, such as cpu or
-# cu126: from pip's own sources if they have it, else through uv, which knows where PyTorch publishes it.
-# With none given, a new environment on a machine with no GPU gets the CPU build, and an existing one keeps its own.
+# Plain torch on Linux is a build for the newest CUDA, of several GB. TORCH_BACKEND chooses another, such as cpu or cu126.
+# With none given, a new environment on a machine with no GPU gets the CPU build if PyTorch's own site can be reached,
+# and an existing one keeps its build.
 .venv/installed: pyproject.toml $(if $(TORCH_BACKEND),FORCE)
 	$(PYTHON) -m venv .venv
-	backend="$(TORCH_BACKEND)"; \
-	if [ -z "$$backend" ] && [ ! -e $@ ] && [ "$$(uname)" = Linux ] && ! nvidia-smi >/dev/null 2>&1; then \
-		backend=cpu; echo "No NVIDIA GPU here, so PyTorch is the CPU build. For a cluster's GPUs, set TORCH_BACKEND."; \
-	fi; \
-	if [ -z "$$backend" ]; then $(PIP) "$(TORCH)"; else \
-		$(PIP) "$(TORCH)+$$backend" 2>/dev/null || { $(PIP) uv && $(BIN)/uv pip install --python $(BIN)/python \
-			--torch-backend "$$backend" --reinstall-package torch "$(TORCH)"; }; \
+	$(PIP) uv
+	if [ -n "$(TORCH_BACKEND)" ]; then \
+		$(UV) --torch-backend "$(TORCH_BACKEND)" --reinstall-package torch "$(TORCH)" \
+			|| $(PIP) "$(TORCH)+$(TORCH_BACKEND)"; \
+	elif [ ! -e $@ ] && [ "$$(uname)" = Linux ] && ! nvidia-smi >/dev/null 2>&1 \
+		&& UV_HTTP_RETRIES=0 $(UV) --torch-backend cpu "$(TORCH)" 2>/dev/null; then \
+		echo "No NVIDIA GPU here, so PyTorch is the CPU build. For a cluster's GPUs, set TORCH_BACKEND."; \
 	fi
-	$(PIP) --editable .
+	$(call install-with,"$(TORCH)" --editable .)
 	touch $@
 
 .venv/installed-dev: .venv/installed
-	$(PIP) --editable ".[dev]"
+	$(call install-with,--editable ".[dev]")
 	touch $@
 
 .venv/installed-slow: .venv/installed-dev
-	$(PIP) --editable ".[slow]"
+	$(call install-with,--editable ".[slow]")
 	touch $@
 
 demo: SWEEP := multirun/demo-$(shell date +%Y%m%d-%H%M%S)

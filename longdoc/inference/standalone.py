@@ -29,7 +29,7 @@ import longdoc.cli
 if __name__ == "__main__":
     longdoc.cli.main(["predict", str(Path(__file__).resolve().parent / "model"), *sys.argv[1:]])
 '''
-_USE = "There, with Python 3.11 to 3.13: pip install -r requirements.txt, then python predict.py INPUT."
+_USE = "There, with Python 3.14 or newer: pip install -r requirements.txt, then python predict.py INPUT."
 _HEAVY = (
     " This model needs PyTorch, so its environment takes gigabytes. Models of auto, linear, truncation and hybrid "
     "need none, with an encoder of the BERT, RoBERTa, ELECTRA or DistilBERT kind."
