@@ -17,6 +17,7 @@ train:
   min_updates: ${scale.min_updates} # A small corpus gets more epochs and smaller batches, to reach this many updates.
   batch_tokens: null # The most tokens in the encoder at once. null means 4096 on a CPU and 16384 on a GPU.
   lr: null # The encoder's peak learning rate. null goes by its width: 1e-4 for MiniLM, and 4e-5 at base size.
+  frozen_layers: 0.0 # The share of the encoder's layers, from the bottom, that do not learn. Freezing saves time.
   probe_examples: 512 # Before fine-tuning, the classification layer alone is fitted to this many examples.
   head_lr_factor: 10 # The classification layer's learning rate is this many times the encoder's.
   warmup: 0.1 # The learning rate rises over this share of the updates, and then falls linearly to 0.

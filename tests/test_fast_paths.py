@@ -56,8 +56,10 @@ def test_lanes_draw_their_own_dropout_and_repeat(lanes_taken):
     assert lanes_taken
 
 
+@pytest.mark.slow
 def test_runs_in_lanes_learn_and_repeat_exactly(lanes_taken, train):
-    first, again = (train("method=fusion", "fusion=regmean") for _ in range(2))
+    words = "method=fusion", "fusion=regmean", "train.min_updates=50", "dataset.benchmark=true"  # as in test_methods
+    first, again = (train(*words) for _ in range(2))
     assert (first / "predictions.jsonl").read_bytes() == (again / "predictions.jsonl").read_bytes()
     assert tiny.result_of(first)["test"]["macro_f1"] > 0.6 and lanes_taken
 

@@ -49,8 +49,9 @@ def test_scores_are_attention_over_transformers_own_vectors(encoder_alone):
         assert [0, *(end for _, end in spans)] == [*(start for start, _ in spans), len(text)]
         inputs = [torch.tensor([[2, *text.ids[start:end], 3]]) for start, end in spans]
         vectors = torch.cat([method.encoder.model(ids).last_hidden_state.mean(1) for ids in inputs])
-        first, last, depth = method.attention["place"].weight[0]
-        scores = vectors @ method.attention["content"].weight[0] + depth * torch.tensor(spans)[:, 0] / len(text)
+        (first, last, share, depth), starts = method.attention.place.weight[0], torch.tensor(spans)[:, 0]
+        scores = vectors @ method.attention.content.weight[0] + share * starts / len(text)
+        scores += depth * torch.log(1 + starts / 32)
         scores[0] += first
         scores[-1] += last
         torch.testing.assert_close(ours, scores.softmax(0) @ method.head(vectors), atol=1e-3, rtol=1e-3)

@@ -118,7 +118,7 @@ def test_fusion_follows_the_paper(train, monkeypatch, layers):
 
     monkeypatch.setattr(StageRunner, "run", watched)
     table = [*tiny.rows(), {"id": "short", "text": "levy duty", "label": "tax", "split": "train"}]
-    train("method=fusion", f"method.merged_layers={layers}", "train.epochs=1", rows=table)
+    train("method=fusion", "method.pooling=mean", f"method.merged_layers={layers}", "train.epochs=1", rows=table)
     *parts, (merged, _, held_out) = seen.values()
     assert list(seen) == ["part1", "part2", "part3", "fused"]
     assert len(held_out) == round(0.2 * len(held_out | parts[0][2]))
@@ -202,6 +202,7 @@ def test_a_longformer_repeats_exactly_and_exports_to_transformers(train, tmp_pat
     assert json.loads((native / "model" / "encoder.json").read_text())["config"]["model_type"] == "longformer"
 
 
+@pytest.mark.slow
 def test_minilm_learns_from_a_hundred_documents_with_default_settings(train, minilm):
     topics = {
         "sport": ["goal", "match", "coach", "league", "referee"],

@@ -24,7 +24,7 @@ def test_a_run_reports_itself(train, capsys):
     assert result["majority"]["accuracy"] == pytest.approx(1 / 3)
     assert (result["method"], result["fusion"], result["data"]["cut_documents"]) == ("truncation", None, 48)
     assert "majority class" in printed.out and "95% interval" in printed.out and "\nNext: " in printed.out
-    assert "Cut: 48 of 48" in printed.err and "will take about" in printed.err and "longer than" not in printed.err
+    assert "48 of 48 training" in printed.err and "will take about" in printed.err and "longer than" not in printed.err
     assert yaml.safe_load((folder / "config.yaml").read_text())["method"]["max_tokens"] == 40
 
 
@@ -71,7 +71,10 @@ def test_balanced_class_weights_lift_a_rare_class(train):
     assert balanced > plain + 0.1
 
 
-@pytest.mark.parametrize(("method", "steps"), [("truncation", 15), ("fusion", 50), ("robert", 40), ("hybrid", 15)])
+@pytest.mark.parametrize(
+    ("method", "steps"),
+    [("truncation", 15), ("fusion method.rounds=1", 50), ("fusion", 50), ("robert", 40), ("hybrid", 15)],
+)
 def test_an_interrupted_run_resumes_to_the_same_predictions(train, tmp_path, monkeypatch, capsys, method, steps):
     taken, step = [], DocumentModule.training_step
 
@@ -82,7 +85,7 @@ def test_an_interrupted_run_resumes_to_the_same_predictions(train, tmp_path, mon
         return step(self, batch, index)
 
     monkeypatch.setattr(DocumentModule, "training_step", counted)
-    words = [f"method={method}", *["method.max_tokens=10"] * (method == "hybrid")]  # so that it samples its chunks
+    words = [*f"method={method}".split(), *["method.max_tokens=10"] * (method == "hybrid")]  # so that it samples chunks
     stop_at = None
     whole, needed = train(*words), len(taken)
     stop_at = needed + steps
@@ -90,7 +93,7 @@ def test_an_interrupted_run_resumes_to_the_same_predictions(train, tmp_path, mon
         train(*words, output=tmp_path)
     assert not (tmp_path / "result.json").exists()
     train(*words, output=tmp_path)
-    assert "resuming after epoch" in capsys.readouterr().err
+    assert ("round1_part3: already trained" if method == "fusion" else "resuming after") in capsys.readouterr().err
     assert len(taken) - stop_at < needed
     assert (tmp_path / "predictions.jsonl").read_bytes() == (whole / "predictions.jsonl").read_bytes()
     assert tiny.result_of(tmp_path)["cost"]["train_tokens"] == tiny.result_of(whole)["cost"]["train_tokens"]

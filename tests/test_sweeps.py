@@ -94,7 +94,7 @@ def test_compare_holds_every_method_and_yields_to_the_command_line():
         points = Composer().grid(["experiment=compare", *overrides], sweeping=True)
         return {(point.settings["method"]["name"], point.settings["seed"]) for point in points}
 
-    assert grid() == {(method, seed) for method in tiny.METHODS for seed in (1, 2, 3)}
+    assert grid() == {(method, seed) for method in ("auto", *tiny.METHODS) for seed in (1, 2, 3)}
     assert grid("seed=range(7,9)", "method=glob(*bert)") == {(m, s) for m in ("robert", "tobert") for s in (7, 8)}
 
 
@@ -121,10 +121,11 @@ def test_a_sweep_survives_a_failure_and_a_restart_runs_only_that(arguments, refu
     assert (tmp_path / "sweep" / "report.html").exists()
 
 
+@pytest.mark.slow
 def test_merge_rules_that_run_together_share_their_sub_models(arguments, made_up_gpus, tmp_path, monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "8,9")  # the jobs overlap, on the CPU
     monkeypatch.setattr(launcher, "WORKER", ["env", "CUDA_VISIBLE_DEVICES=", "HIP_VISIBLE_DEVICES=", *launcher.WORKER])
-    overrides = "method=fusion", "trainer.accelerator=auto"
+    overrides = "method=fusion", "method.rounds=1", "trainer.accelerator=auto"
     run.main(["-m", *arguments(*overrides, "fusion=average,dare", f"output={tmp_path}")])
     logs = "".join(path.read_text() for path in (tmp_path / "logs").iterdir())
     assert logs.count(": already trained") == 3

@@ -20,10 +20,12 @@ hydra:
       dataset: mawdoo3,arabic_news
 
 variants:
-  - method=sentence_aggregation method.max_tokens=128
-  - method=key_sentence method.max_tokens=128 method.similarity=angular
+  - method=sentence_aggregation method.max_tokens=128 method.pooling=mean
+  - method=key_sentence method.max_tokens=128 method.similarity=angular method.opening=0
   - method=longformer method.max_tokens=1024
-  - method=robert method.document_tokens=1024 method.joint=true method.residual=false method.document_lr=${train.lr}
+  - >-
+    method=robert method.document_tokens=1024 method.joint=true method.residual=false method.pooling=mean
+    method.document_lr=${train.lr}
   - method=truncation method.max_tokens=512
 
 published:

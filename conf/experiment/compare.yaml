@@ -4,4 +4,4 @@ hydra:
   sweeper:
     params:
       seed: 1,2,3
-      method: linear,hybrid,truncation,sentence_aggregation,key_sentence,longformer,robert,tobert,fusion
+      method: auto,linear,hybrid,truncation,sentence_aggregation,key_sentence,longformer,robert,tobert,fusion

@@ -59,6 +59,7 @@ class TrainSettings(Section):
     min_updates: PositiveInt
     batch_tokens: Annotated[int, Field(ge=16)] | None
     lr: PositiveFloat | None
+    frozen_layers: Annotated[float, Field(ge=0, lt=1)] = 0.0
     probe_examples: NonNegativeInt
     head_lr_factor: PositiveFloat
     warmup: Share

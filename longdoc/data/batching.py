@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from torch import Tensor
 
 Chunk = Sequence[Span]  # the token spans that make one encoder input
+PLACE_FEATURES = 4
 DOCUMENTS_AT_ONCE = 32  # when nothing is learnt from them
 
 
@@ -25,8 +26,9 @@ class Example:
     text: TokenizedText
     chunks: Sequence[Chunk]
     target: np.ndarray | None = None  # 1 for each of the document's classes, else 0
-    vectors: "Tensor | None" = None  # the chunks as a frozen encoder sees them
+    vectors: Tensor | None = None  # the chunks as a frozen encoder sees them
     inclusion: np.ndarray | None = None  # each chunk's probability of being read in an update, if chunks are sampled
+    weights: np.ndarray | None = None  # of each chunk's loss, if chunks learn alone: [chunks, 1] or [chunks, labels]
 
     @property
     def token_count(self) -> int:
@@ -34,6 +36,9 @@ class Example:
 
     def characters(self) -> list[Span]:
         return [self.text.characters(span) for span in union(span for chunk in self.chunks for span in chunk)]
+
+    def only(self, rows: slice) -> Self:
+        return replace(self, chunks=self.chunks[rows], weights=None if self.weights is None else self.weights[rows])
 
     def sampled(self, generator: np.random.Generator) -> Self:
         """Systematic sampling: each chunk comes with exactly its probability, and the sample is spread evenly."""
@@ -45,13 +50,17 @@ class Example:
 
 
 def places(examples: Sequence[Example]) -> np.ndarray:
-    """For each chunk: whether it opens its document, whether it closes it, and how far in it starts."""
-    spans = ((*chunk[0], max(len(example.text), 1)) for example in examples for chunk in example.chunks)
-    return np.array([(start == 0, end == length, start / length) for start, end, length in spans], dtype=np.float32)
+    """For each chunk: whether it opens its document, whether it closes it, and how far in it starts.
+
+    The last is given as a share, and as the logarithm of its tokens, which tells the first few sentences apart.
+    """
+    spans = [(*chunk[0], max(len(example.text), 1)) for example in examples for chunk in example.chunks]
+    start, end, length = np.array(spans).T
+    return np.column_stack([start == 0, end == length, start / length, np.log1p(start / 32)]).astype(np.float32)
 
 
 def one_for_each_chunk(documents: Sequence[Example]) -> list[Example]:
-    return [replace(document, chunks=[chunk]) for document in documents for chunk in document.chunks]
+    return [document.only(slice(row, row + 1)) for document in documents for row in range(len(document.chunks))]
 
 
 def targets_of(examples: Sequence[Example]) -> np.ndarray:

@@ -3,6 +3,7 @@
 import json
 from typing import Any, Literal
 
+import numpy as np
 from pydantic import PositiveInt
 
 from longdoc.config.settings import Section
@@ -44,6 +45,11 @@ def migrate(manifest: Manifest, stored: State) -> Model:
     name, method = manifest.method, manifest.settings
     if name == "truncation_linear":
         name, method = "truncation", {key: method[key] for key in ("max_tokens", "keep")}
+    if name == "hybrid":  # its attention was one for all labels, and lacked the last feature of a chunk's place
+        outputs = len(manifest.task.classes) if manifest.task.multilabel else 1
+        arrays["attention.place.weight"] = np.pad(arrays["attention.place.weight"], [(0, 0), (0, 1)])
+        for key in ("attention.content.weight", "attention.place.weight"):
+            arrays[key] = arrays[key].repeat(outputs, axis=0)
     settings = {"network": name, "method": method, "words": WORD_RULES.model_dump(), "precision": manifest.precision}
     neural = _restored("neural", manifest.task, State(settings, stored.files, arrays))
     if not (weights and of_linear):

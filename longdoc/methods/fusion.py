@@ -1,9 +1,10 @@
 """Model fusing (Premasiri et al. 2023): a sub-model for each part of the documents, merged into one."""
 
 from dataclasses import replace
-from itertools import compress
+from itertools import accumulate, compress, pairwise
 from typing import Annotated, Literal
 
+import numpy as np
 from pydantic import Field, NonNegativeInt, PositiveInt
 from torch import Tensor, nn
 
@@ -12,21 +13,23 @@ from longdoc.data.batching import Chunk, Example, one_for_each_chunk, stratified
 from longdoc.data.chunking import parts_in_chunks
 from longdoc.data.tokens import TokenizedText
 from longdoc.merging import Weights
+from longdoc.methods.attending import AttendingMethod
 from longdoc.methods.merge_rules import SubModels, configured_rule
-from longdoc.methods.neural import EncoderMethod, InputSettings
-from longdoc.training.stages import Stage, StageRunner
+from longdoc.methods.neural import InputSettings
+from longdoc.training.stages import EPOCHS, Stage, StageRunner, schedule
 
 _LEFT_OUT = {"all": (), "encoder": ("head.",), "hidden": ("head.", "encoder.model.embeddings.")}
 
 
-class Fusion(EncoderMethod):
+class Fusion(AttendingMethod):
     class Settings(InputSettings):
         parts: Annotated[int, Field(ge=1, le=32)]
         max_words: PositiveInt
         held_out: ProperShare
         merged_layers: Literal["all", "encoder", "hidden"]
-        pooling: Literal["mean", "max"]
+        pooling: Literal["attention", "mean", "max"]
         fine_tune_epochs: NonNegativeInt | None = None
+        rounds: PositiveInt = 1
 
     @classmethod
     def unused_keys(cls, job: FitSettings) -> tuple[str, ...]:
@@ -51,28 +54,60 @@ class Fusion(EncoderMethod):
         return [chunk for part in self.parts(text) for chunk in part]
 
     def learn(self, training: StageRunner, train: list[Example], validation: list[Example]) -> Tensor:
-        rest, held_out = self.set_aside(train, training.settings.seed)
-        self.merge(self.train_parts(training, rest, validation))
+        rest, held_out = self.set_aside(self.weighted(training, train, validation), training.settings.seed)
+        for number in range(self.rounds(training)):
+            self.merge(self.train_parts(training, rest, validation, number))
         return self.fine_tune(training, held_out, validation)
+
+    def rounds(self, training: StageRunner) -> int:
+        """A round takes an epoch or more."""
+        return min(self.settings.rounds, training.epochs or EPOCHS)
 
     def set_aside(self, train: list[Example], seed: int) -> tuple[list[Example], list[Example]]:
         """The documents for the sub-models, and those for fine-tuning."""
         held = stratified_share(targets_of(train), self.settings.held_out, seed)
         return list(compress(train, ~held)), list(compress(train, held))
 
-    def train_parts(self, training: StageRunner, train: list[Example], validation: list[Example]) -> SubModels:
-        documents, checks = ([(one, self.parts(one.text)) for one in split] for split in (train, validation))
+    def train_parts(
+        self, training: StageRunner, train: list[Example], validation: list[Example], number: int = 0
+    ) -> SubModels:
+        """The sub-models of one round. Each starts from the present weights."""
+        documents, checks = ([self._in_parts(one) for one in split] for split in (train, validation))
         sub_model = self.chunk_classifier(self.settings.pooling)
         trained = SubModels(sub_model, training, validation, start=_weights(sub_model))
         for part in range(self.settings.parts):
-            own = [replace(one, chunks=parts[part]) for one, parts in documents if parts[part]]
-            own_checks = [replace(one, chunks=parts[part] or one.chunks) for one, parts in checks]
+            own = [parts[part] for parts in documents if parts[part].chunks]
+            own_checks = [
+                parts[part] if parts[part].chunks else one for one, parts in zip(validation, checks, strict=True)
+            ]
             if own:
                 sub_model.load_state_dict(trained.start)
-                training.run(Stage(f"part{part + 1}", sub_model, own, own_checks, shared=True))
+                stage = Stage(f"part{part + 1}", sub_model, own, own_checks, shared=True)
+                training.run(self._in_round(training, stage, number))
                 trained.models.append(_weights(sub_model))
                 trained.examples.append(one_for_each_chunk(own))
         return trained
+
+    def _in_round(self, training: StageRunner, stage: Stage, number: int) -> Stage:
+        """A sub-model's share of its epochs. The rounds' rates fall evenly, around that of a single round."""
+        chunks, rounds = one_for_each_chunk(stage.train), self.rounds(training)
+        if weights := [one.weights for one in chunks if one.weights is not None]:
+            # Adam would undo a weight that all of a part's chunks have.
+            stage = replace(stage, rate_factor=float(np.mean(weights)))
+        if rounds == 1:
+            return stage
+        epochs, batch_size = schedule(len(chunks), stage.module.batch_size, training.epochs, self.train_settings)
+        return replace(
+            stage,
+            name=f"round{number + 1}_{stage.name}",
+            epochs=len(range(number, epochs, rounds)),
+            batch_size=batch_size,
+            rate_factor=stage.rate_factor * 2 * (rounds - number) / (rounds + 1),
+        )
+
+    def _in_parts(self, document: Example) -> list[Example]:
+        bounds = accumulate(map(len, self.parts(document.text)), initial=0)
+        return [document.only(slice(start, end)) for start, end in pairwise(bounds)]
 
     def merge(self, trained: SubModels) -> None:
         merged = configured_rule(trained.training.settings.fusion).merge(trained) if trained.models else {}
@@ -80,7 +115,10 @@ class Fusion(EncoderMethod):
         trained.module.load_state_dict(trained.start | kept)
 
     def fine_tune(self, training: StageRunner, held_out: list[Example], validation: list[Example]) -> Tensor:
-        start, epochs = training.logits(self, validation), self.settings.fine_tune_epochs
+        checks = training.with_vectors(self, validation)
+        if self.attention:
+            self.refit_attention(training.with_vectors(self, held_out), checks)
+        start, epochs = training.logits(self, checks), self.settings.fine_tune_epochs
         return start if epochs == 0 else training.run(Stage("fused", self, held_out, validation, epochs, start=start))
 
 

@@ -21,9 +21,15 @@ from longdoc.training.stages import Stage, StageRunner
 
 
 class Control(Fusion):
+    """It takes the paper's sub-models: of one round, and with no attention."""
+
+    def __init__(self, settings: Any, task: Task, encoder: Encoder, tokenizer: Tokenizer) -> None:
+        plain = {"rounds": 1, "pooling": settings.pooling.replace("attention", "mean")}
+        super().__init__(settings.model_copy(update=plain), task, encoder, tokenizer)
+
     @classmethod
     def unused_keys(cls, job: FitSettings) -> tuple[str, ...]:
-        return "fusion", "method.merged_layers"
+        return "fusion", "method.merged_layers", "method.rounds"
 
     def sub_models(self, training: StageRunner, train: list[Example], validation: list[Example]) -> list[Any]:
         """The very ones that fusion would merge."""

@@ -1,7 +1,7 @@
 """What RoBERT and ToBERT share: overlapping chunks, then a second network over the chunks' vectors."""
 
 from collections.abc import Sequence
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import Field, PositiveFloat, PositiveInt
 from torch import Tensor, nn
@@ -12,7 +12,7 @@ from longdoc.data.chunking import overlapping
 from longdoc.data.corpus import Task
 from longdoc.data.tokens import TokenizedText, Tokenizer
 from longdoc.encoder.engine import Encoder
-from longdoc.methods.neural import EncoderMethod
+from longdoc.methods.attending import AttendingMethod
 from longdoc.models.network import blank_layer
 from longdoc.training.stages import Stage, StageRunner
 
@@ -26,9 +26,10 @@ class HierarchySettings(Section):
     document_epochs: PositiveInt | None
     document_lr: PositiveFloat
     document_tokens: PositiveInt | None = None
+    pooling: Literal["attention", "mean"] = "mean"
 
 
-class Hierarchical(EncoderMethod):
+class Hierarchical(AttendingMethod):
     """A subclass gives `build_reader`: a module from ([chunks, encoder width], chunk counts) to [documents, width]."""
 
     Settings: ClassVar[type[Section]] = HierarchySettings
@@ -55,19 +56,19 @@ class Hierarchical(EncoderMethod):
     def document_logits(self, examples: Sequence[Example]) -> Tensor:
         vectors = self.chunk_vectors(examples)
         logits = self.document_head(self.reader(vectors, [len(example.chunks) for example in examples]))
-        return logits + self.pooled(self.head(vectors), examples) if self.settings.residual else logits
+        return logits + self.logits_from(vectors, examples) if self.settings.residual else logits
 
     def rates(self) -> list[tuple[nn.Module, float]]:
         return [(module, self.settings.document_lr) for module in (self.reader, self.document_head)] + super().rates()
 
     def learn(self, training: StageRunner, train: list[Example], validation: list[Example]) -> Tensor:
-        training.run(Stage("chunks", self.chunk_classifier(), train, validation, shared=True))
+        *encoded, _ = self.train_chunks(training, "chunks", train, validation, encode=not self.settings.joint)
         epochs, frozen = self.settings.document_epochs, []
         if not self.settings.joint:
-            train, validation = training.with_vectors(self, train), training.with_vectors(self, validation)
-            epochs, frozen = epochs or 10, [self.encoder, self.head]  # these epochs cost next to nothing
+            (train, validation), frozen = encoded, [one for one in (self.encoder, self.head, self.attention) if one]
+            epochs = epochs or 10  # these cost next to nothing
         start = training.logits(self, validation) if self.settings.residual else None
         return training.run(Stage("documents", self, train, validation, epochs, frozen, start))
 
     def tokens_per_epoch(self, text: TokenizedText) -> float:
-        return super().tokens_per_epoch(text) * (2 if self.settings.joint else 10 / 9)
+        return super().tokens_per_epoch(text) * (2 if self.settings.joint else 1 if self.attention else 10 / 9)

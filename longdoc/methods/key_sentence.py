@@ -3,6 +3,7 @@
 import copy
 import zlib
 from collections.abc import Iterable, Sequence
+from itertools import chain
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -29,6 +30,7 @@ class KeySentence(EncoderMethod):
         mmr_lambda: Share
         min_sentence_tokens: PositiveInt
         max_sentence_tokens: PositiveInt
+        opening: Share = 0.0
 
         @model_validator(mode="after")
         def _ordered(self) -> Self:
@@ -54,7 +56,9 @@ class KeySentence(EncoderMethod):
         cuts = text.cuts(sentence_starts(text.text, self.task.language))
         longest = min(self.settings.max_sentence_tokens, self.room)
         sentences = joined(cuts, min(self.settings.min_sentence_tokens, longest), longest)
-        chosen = selection.fill(self._order(text, sentences), [end - start for start, end in sentences], self.room)
+        opening = sum(start < self.settings.opening * self.room for start, _ in sentences)
+        order = chain(range(opening), (index for index in self._order(text, sentences) if index >= opening))
+        chosen = selection.fill(order, [end - start for start, end in sentences], self.room)
         return [[sentences[index] for index in chosen]]
 
     def _order(self, text: TokenizedText, sentences: list[Span]) -> Iterable[int]:

@@ -40,12 +40,13 @@ class SubModels:
         for index in range(len(self.models)):
             sample = self._load_with_sample(index, count)
             totals = {name: torch.zeros_like(parameter) for name, parameter in self.module.named_parameters()}
+            learning = {name: one for name, one in self.module.named_parameters() if one.requires_grad}
             for example in sample:
                 loss = self.module.loss(self.module.chunk_logits([example]), targets_of([example]))
-                gradients = torch.autograd.grad(loss, list(self.module.parameters()), allow_unused=True)
-                for total, gradient in zip(totals.values(), gradients, strict=True):
+                gradients = torch.autograd.grad(loss, list(learning.values()), allow_unused=True)
+                for name, gradient in zip(learning, gradients, strict=True):
                     if gradient is not None:
-                        total.addcmul_(gradient, gradient, value=1 / len(sample))
+                        totals[name].addcmul_(gradient, gradient, value=1 / len(sample))
             result.append({name: total.cpu() for name, total in totals.items()})
         return result
 

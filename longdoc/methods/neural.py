@@ -52,7 +52,8 @@ class EncoderMethod(DocumentModule, Method):
     def chunk_classifier(self, pooling: str = "mean") -> DocumentModule:
         """This encoder and head alone, for a stage. It has no other settings, so several methods can share it."""
         part = DocumentModule(_PoolingSettings(pooling=pooling), self.task, self.encoder, self.tokenizer)
-        part.head, part.train_settings, part.gradient_clip = self.head, self.train_settings, self.gradient_clip
+        part.head, part.attention = self.head, self.attention if pooling == "attention" else None
+        part.train_settings, part.gradient_clip = self.train_settings, self.gradient_clip
         return part
 
     def tokens_per_epoch(self, text: TokenizedText) -> float:
@@ -97,6 +98,7 @@ class EncoderMethod(DocumentModule, Method):
         method = cls(settings, task, Encoder(cls.starting_model(settings, job.encoder.name), **options), tokenizer)
         method.train_settings, method.gradient_clip = job.train, TrainerSettings.of(job).gradient_clip_val
         method.encoder.batch_tokens = job.train.batch_tokens or method.encoder.batch_tokens
+        method.encoder.freeze_lowest(job.train.frozen_layers)
         method.save_hyperparameters(settings.model_dump(mode="json") | {"encoder": job.encoder.name})
         return method
 

@@ -51,17 +51,18 @@ class LightNetwork:
                 chunks = [truncated(len(text), self.room, self._settings["keep"])]
             examples.append(Example(text, chunks))
         vectors = self.vectors([self.tokenizer.sequence(one.text, chunk) for one in examples for chunk in one.chunks])
-        logits = self._layer("head", self._attended(vectors, examples) if hybrid else vectors)
-        logits += self._state.arrays["head.bias"]
-        if not hybrid and not self.task.multilabel:
+        logits = self._layer("head", vectors) + self._state.arrays["head.bias"]
+        if hybrid:
+            logits = self._attended(vectors, logits, examples)
+        elif not self.task.multilabel:
             logits = special.log_softmax(logits, axis=1)
         return Scores(logits, [example.characters() for example in examples])
 
-    def _attended(self, vectors: np.ndarray, examples: Sequence[Example]) -> np.ndarray:
+    def _attended(self, vectors: np.ndarray, logits: np.ndarray, examples: Sequence[Example]) -> np.ndarray:
         scores = self._layer("attention.content", vectors) + self._layer("attention.place", places(examples))
         cuts = np.cumsum([len(example.chunks) for example in examples])[:-1]
-        documents = zip(np.split(scores[:, 0], cuts), np.split(vectors, cuts), strict=True)
-        return np.stack([special.softmax(own) @ chunks for own, chunks in documents])
+        documents = zip(np.split(scores, cuts), np.split(logits, cuts), strict=True)
+        return np.stack([(special.softmax(own, axis=0) * chunks).sum(0) for own, chunks in documents])
 
     def _layer(self, name: str, inputs: np.ndarray) -> np.ndarray:
         return inputs @ self._state.arrays[f"{name}.weight"].T

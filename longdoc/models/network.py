@@ -14,7 +14,7 @@ from longdoc.data.corpus import Task
 from longdoc.data.tokens import TokenizedText, Tokenizer
 from longdoc.data.words import WordRules
 from longdoc.encoder.engine import Encoder
-from longdoc.models.pooling import pool_logits
+from longdoc.models.pooling import ChunkAttention, pool_logits
 
 
 class InputSettings(Section):
@@ -32,6 +32,8 @@ class Network(nn.Module):
         self.word_rules = WordRules()
         self.room: int = (settings.max_tokens or encoder.max_tokens) - tokenizer.special_count  # for text in a chunk
         self.head = blank_layer(encoder.width, len(task.classes))
+        self.pooling: str = getattr(settings, "pooling", "mean")
+        self.attention = ChunkAttention(encoder.width, task) if self.pooling == "attention" else None
 
     def choose(self, text: TokenizedText) -> Sequence[Chunk]:
         """The encoder inputs of a document, each of at most `self.room` tokens."""
@@ -41,7 +43,15 @@ class Network(nn.Module):
         return [self.choose(text) if len(text) else [[(0, 0)]] for text in texts]
 
     def document_logits(self, examples: Sequence[Example]) -> Tensor:
-        return self.pooled(self.chunk_logits(examples), examples, getattr(self.settings, "pooling", "mean"))
+        if self.attention is None:
+            return self.pooled(self.chunk_logits(examples), examples, self.pooling)
+        return self.logits_from(self.chunk_vectors(examples), examples)
+
+    def logits_from(self, vectors: Tensor, examples: Sequence[Example]) -> Tensor:
+        """The documents' logits, from their chunks' vectors."""
+        if self.attention is None:
+            return self.pooled(self.head(vectors), examples, self.pooling)
+        return self.attention(vectors, self.head(vectors), examples)
 
     def chunk_logits(self, examples: Sequence[Example]) -> Tensor:
         return self.head(self.chunk_vectors(examples))

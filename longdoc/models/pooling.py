@@ -1,9 +1,44 @@
 """From the logits of a document's chunks to the document's own."""
 
 import math
+from collections.abc import Sequence
 
-from torch import Tensor
+import numpy as np
+import torch
+from torch import Tensor, nn
 from torch.nn import functional
+
+from longdoc.data.batching import PLACE_FEATURES, Example, places
+from longdoc.data.corpus import Task
+from longdoc.encoder.pack import Pack
+
+
+class ChunkAttention(nn.Module):
+    """Weighs a document's chunks by content and place: for each label, where a document has several.
+
+    It starts blank, which is the mean of the chunks' logits.
+    """
+
+    def __init__(self, width: int, task: Task) -> None:
+        super().__init__()
+        outputs = len(task.classes) if task.multilabel else 1
+        self.content, self.place = nn.Linear(width, outputs, bias=False), nn.Linear(PLACE_FEATURES, outputs, bias=False)
+        for parameter in self.parameters():
+            nn.init.zeros_(parameter)
+
+    def forward(self, vectors: Tensor, logits: Tensor, examples: Sequence[Example]) -> Tensor:
+        """The documents' logits, from their chunks' vectors and logits."""
+        pack = Pack([len(one.chunks) for one in examples], vectors.device)
+        return pack.sum(self.weights(vectors, examples, pack) * logits.float())
+
+    def weights(self, vectors: Tensor, examples: Sequence[Example], pack: Pack) -> Tensor:
+        """[chunks, 1] or [chunks, labels]. Each document's add up to 1."""
+        where = torch.from_numpy(places(examples)).to(vectors.device, non_blocking=True)
+        scores = (self.content(vectors) + self.place(where)).float()
+        if inclusion := [one.inclusion for one in examples if one.inclusion is not None]:
+            # A sampled chunk also stands for those that were not read.
+            scores = scores - torch.from_numpy(np.log(np.concatenate(inclusion))).to(scores, non_blocking=True)[:, None]
+        return pack.softmax(scores)
 
 
 def pool_logits(logits: Tensor, pooling: str, multilabel: bool) -> Tensor:

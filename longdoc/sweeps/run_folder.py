@@ -30,6 +30,8 @@ _NOT_IDENTITY = (
     *_PATHS,
 )
 _SECTIONS = ("dataset", "method", "encoder", "scale", "train", "trainer")
+# Later settings, with the values that give what that release did.
+_IN_FORMAT_1 = {"train.frozen_layers": 0.0, "method.rounds": 1, "method.opening": 0.0, "method.pooling": "mean"}
 
 
 def identity(job: Job) -> dict[str, Any]:
@@ -50,7 +52,7 @@ def saved_config(folder: Path) -> dict[str, Any] | None:
         settings = yaml.safe_load((folder / "config.yaml").read_text(encoding="utf-8"))
         saved = {"fingerprints": settings.pop("fingerprints"), "format": settings.pop("format", 1)}
         return saved | {"settings": settings} if all(isinstance(settings[key], dict) for key in _SECTIONS) else None
-    except (yaml.YAMLError, OSError, ValueError, KeyError, TypeError, AttributeError):
+    except yaml.YAMLError, OSError, ValueError, KeyError, TypeError, AttributeError:
         return None
 
 
@@ -84,7 +86,7 @@ class RunFolder:
             raise LongdocError(f"{folder} holds a run that differs in {differences}. Choose another output.")
         try:
             return json.loads((folder / "result.json").read_text(encoding="utf-8"))
-        except (FileNotFoundError, ValueError):
+        except FileNotFoundError, ValueError:
             return None
 
     def _is_scratch(self, entry: Path) -> bool:
@@ -97,6 +99,7 @@ class RunFolder:
         ours, theirs = dotted(identity(self.job)), dotted(_relevant(copy.deepcopy(saved["settings"]), self.job))
         if saved["format"] == 1:  # it lacks later keys of data sets, whose effect the fingerprints show
             theirs = {key: value for key, value in ours.items() if key.startswith("dataset.")} | theirs
+            theirs = {key: value for key, value in _IN_FORMAT_1.items() if key in ours} | theirs
         keys = [key for key in ours | theirs if ours.get(key) != theirs.get(key)][:5]
         return keys if saved["fingerprints"] == self.fingerprints else [*keys, "its data"]
 

@@ -27,7 +27,8 @@ def announce_cpu_time(method: Any, data: TrainingData, epochs: int | None) -> No
     train, documents = tokens(data.texts[data.train]), len(data.texts[data.train])
     examples = documents if method.learns_by_document else max(documents, round(train / method.room))
     epochs, _ = schedule(examples, method.batch_size, epochs, method.train_settings)
-    forward_passes = epochs * (3 * train + tokens(data.texts[data.validation]))
+    backward = 2 * (1 - method.train_settings.frozen_layers)
+    forward_passes = epochs * ((1 + backward) * train + tokens(data.texts[data.validation]))
     weights = sum(module.weight.numel() for module in method.encoder.modules() if isinstance(module, nn.Linear))
     seconds = 2 * weights * forward_passes / (_USEFUL_SHARE * matmul_rate(method.encoder.precision) * ranks.count())
     advice = (

@@ -17,7 +17,8 @@ def fingerprint(module: DocumentModule, *splits: Sequence[Example]) -> str:
     documents = [one for split in splits for one in split]
     facts = NeuralModel(module).description(), module.train_settings, module.task, module.encoder.attention_dropout
     chunks = [len(split) for split in splits], [one.chunks for one in documents]
-    arrays = (array for one in documents for array in (one.text.ids, one.target, one.inclusion) if array is not None)
+    of_each = ((one.text.ids, one.target, one.inclusion, one.weights) for one in documents)
+    arrays = (array for own in of_each for array in own if array is not None)
     return _hash([facts, chunks], module, arrays)
 
 

@@ -39,6 +39,7 @@ class DocumentModule(Network, LightningModule):
 
     batch_size = 16  # examples in an update, unless the corpus is small
     learns_by_document = False  # an example is a document, and not one of its chunks
+    rate_factor = 1.0  # of all learning rates
     train_settings: TrainSettings
     gradient_clip: float | None
     validation_logits: np.ndarray  # of the latest validation, in the documents' order
@@ -63,15 +64,28 @@ class DocumentModule(Network, LightningModule):
     def rates(self) -> list[tuple[nn.Module, float]]:
         """What learns, and how fast."""
         rate = self.train_settings.lr or default_rate(self.encoder.width)
-        return [(self.encoder, rate), (self.head, rate * self.train_settings.head_lr_factor)]
+        layers = [self.head, *([self.attention] if self.attention else [])]
+        return [(self.encoder, rate), *((layer, rate * self.train_settings.head_lr_factor) for layer in layers)]
 
     def loss(self, logits: Tensor, targets: np.ndarray, class_weights: Tensor | None = None) -> Tensor:
         """Summed over the examples."""
+        return self._losses(logits, targets, class_weights).mean(1).sum()
+
+    def _losses(self, logits: Tensor, targets: np.ndarray, class_weights: Tensor | None) -> Tensor:
+        """[examples, 1], or with several labels to a document [examples, labels]."""
         truth, logits = torch.from_numpy(targets).to(logits.device, non_blocking=True), logits.float()
         if not self.task.multilabel:
-            return functional.cross_entropy(logits, truth, weight=class_weights, reduction="sum")
-        losses = functional.binary_cross_entropy_with_logits(logits, truth, pos_weight=class_weights, reduction="none")
-        return losses.mean(1).sum()
+            return functional.cross_entropy(logits, truth, weight=class_weights, reduction="none")[:, None]
+        return functional.binary_cross_entropy_with_logits(logits, truth, pos_weight=class_weights, reduction="none")
+
+    def _training_loss(self, examples: Sequence[Example]) -> Tensor:
+        if self.learns_by_document:
+            return self.loss(self.document_logits(examples), targets_of(examples), self._class_weights)
+        if examples[0].weights is None:
+            return self.loss(self.chunk_logits(examples), targets_of(examples), self._class_weights)
+        weights = torch.from_numpy(np.concatenate([one.weights for one in examples])).to(self.device, non_blocking=True)
+        losses = self._losses(self.chunk_logits(examples), targets_of(examples), self._class_weights)
+        return (losses * weights).mean(1).sum()
 
     def forward(self, batch: Batch) -> Tensor:
         """Logits, as [documents, classes]."""
@@ -100,12 +114,11 @@ class DocumentModule(Network, LightningModule):
         specials = self.tokenizer.special_count
         sizes = [len(one.chunks) * specials + one.token_count * (one.vectors is None) for one in examples]
         packs = [examples[rows] for rows in within_budget(sizes, self.encoder.batch_tokens)]
-        logits_of = self.document_logits if self.learns_by_document else self.chunk_logits
         without_exchange = getattr(self.trainer.strategy, "block_backward_sync", nullcontext)
         total = torch.zeros((), device=self.device)
         for pack in packs:
             with nullcontext() if pack is packs[-1] else without_exchange():
-                loss = self.loss(logits_of(pack), targets_of(pack), self._class_weights)
+                loss = self._training_loss(pack)
                 self.manual_backward(loss * batch.weight + self._touch_parameters(pack is packs[-1]))
             total += loss.detach()
         optimizer: Any = self.optimizers()
@@ -127,8 +140,9 @@ class DocumentModule(Network, LightningModule):
 
     def configure_optimizers(self) -> Any:
         decaying = {id(module.weight) for module in self.modules() if isinstance(module, nn.Linear)}
+        decay = self.train_settings.weight_decay
         groups = [
-            {"params": parameters, "lr": rate, "weight_decay": self.train_settings.weight_decay if decays else 0.0}
+            {"params": parameters, "lr": rate * self.rate_factor, "weight_decay": decay if decays else 0.0}
             for module, rate in self.rates()
             for decays in (True, False)
             if (parameters := [p for p in module.parameters() if p.requires_grad and (id(p) in decaying) == decays])

@@ -50,6 +50,8 @@ class Stage:
     frozen: Sequence[nn.Module] = ()  # parts of the module that do not learn
     start: Tensor | None = None  # the validation logits before the first epoch, if those weights may be the best
     shared: bool = False  # other jobs of a sweep may have this very stage, so it is kept where they look
+    batch_size: int | None = None  # instead of the one that suits this stage's own examples and epochs
+    rate_factor: float = 1.0  # of all learning rates
 
 
 def schedule(examples: int, largest_batch: int, epochs: int | None, settings: TrainSettings) -> tuple[int, int]:
@@ -116,14 +118,16 @@ class StageRunner:
         module, options = stage.module, self.options.model_dump(exclude={"enable_progress_bar", "log_every_n_steps"})
         learning = [name for name, parameter in module.named_parameters() if parameter.requires_grad]
         plan = stage.epochs, stage.start is None, module.batch_size, learning, self.settings.seed, options
-        return digest([fingerprint(module, stage.train, stage.validation), plan])
+        return digest([fingerprint(module, stage.train, stage.validation), plan, stage.batch_size, stage.rate_factor])
 
     def _train(self, stage: Stage, checkpoint: Path) -> KeepBest:
         module, settings, workspace = stage.module, self.settings.train, self.training.workspace
         examples, seed = len(module.training_examples(stage.train)), int(digest([self.settings.seed, stage.name]), 16)
         epochs, batch_size = schedule(examples, module.batch_size, stage.epochs or self.epochs, settings)
-        batch_size *= self.options.accumulate_grad_batches
-        logger.info("%s: %d examples, up to %d epochs, batches of %d", stage.name, examples, epochs, batch_size)
+        batch_size = (stage.batch_size or batch_size) * self.options.accumulate_grad_batches
+        module.rate_factor = stage.rate_factor
+        length = "1 epoch" if epochs == 1 else f"up to {epochs} epochs"
+        logger.info("%s: %d examples, %s, batches of %d", stage.name, examples, length, batch_size)
         data = DocumentDataModule(module.chunker, batch_size=batch_size, seed=seed)
         data.documents = {"train": list(stage.train), "validation": list(stage.validation)}
 
