@@ -3,7 +3,7 @@ import pytest
 import torch
 from tiny import CONFIGS, VOCABULARY, tiny_model
 
-from longdoc.encoder import attention
+from longdoc.encoder import attention, onednn
 from longdoc.encoder.engine import Encoder
 from longdoc.encoder.layers import add_dropped
 from longdoc.encoder.loading import empty_model, pretrained_model
@@ -175,7 +175,9 @@ def test_the_flash_kernel_is_given_the_right_arguments(family, monkeypatch):
 
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_gpu)])
 @pytest.mark.parametrize("family", ["bert", "modernbert", "longformer", "mpnet"])
-def test_bf16_stays_close_to_fp32(family, device):
+@pytest.mark.parametrize("amd", [False, True])
+def test_bf16_stays_close_to_fp32(family, device, amd, monkeypatch):
+    monkeypatch.setattr(onednn, "is_faster", lambda: amd)
     model = tiny_model(family)
     expected = one_by_one(model, sequences())
     expected_gradient = torch.cat([part.flatten() for part in gradients(model, expected).values()])
@@ -185,3 +187,29 @@ def test_bf16_stays_close_to_fp32(family, device):
     gradient = torch.cat([part.flatten() for part in gradients(model, actual).values()])
     torch.testing.assert_close(actual.cpu(), expected, atol=0.05, rtol=0.05)
     assert torch.cosine_similarity(gradient.cpu(), expected_gradient, dim=0) > 0.99
+
+
+@pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="needs oneDNN")
+@pytest.mark.parametrize("family", ["bert", "modernbert", "mpnet"])
+def test_linear_layers_through_onednn_match_transformers(family, monkeypatch):
+    model, calls, product = sharp_model(family), [], onednn.product
+    expected = one_by_one(model, sequences())
+    expected_gradients = gradients(model, expected)
+    monkeypatch.setattr(onednn, "is_faster", lambda: True)
+    monkeypatch.setattr(onednn, "_FEWEST_PRODUCTS", 0)
+    monkeypatch.setattr(onednn, "product", lambda *tensors: calls.append(1) or product(*tensors))
+    actual = Encoder(model).eval()(sequences())
+    torch.testing.assert_close(actual, expected, atol=1e-4, rtol=1e-4)
+    torch.testing.assert_close(gradients(model, actual), expected_gradients, atol=5e-4, rtol=1e-3)
+    assert calls
+
+
+@pytest.mark.parametrize("family", ["bert", "distilbert", "modernbert", "longformer", "mpnet"])
+def test_frozen_layers_get_no_gradient_and_leave_the_others_theirs(family):
+    encoder = Encoder(sharp_model(family)).eval()
+    whole = gradients(encoder, encoder(sequences()))
+    encoder.freeze_lowest(0.5)
+    with encoder.vocabulary(np.concatenate(sequences())):
+        upper = {name: found for name, found in gradients(encoder, encoder(sequences())).items() if found.any()}
+    assert any(".1." in name for name in upper) and not any(".0." in name or "embeddings" in name for name in upper)
+    torch.testing.assert_close(upper, {name: whole[name] for name in upper})

@@ -9,10 +9,12 @@ from torch.nn import functional
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.attention.varlen import varlen_attn
 
+from longdoc.encoder import onednn
 from longdoc.encoder.pack import Pack
 
 # All but cuDNN, which makes a new plan for each new shape, and nearly every pack has one.
 _GPU_KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
+_LONGEST_PLAIN = 512  # tokens; plain attention keeps a score for each pair of them
 
 
 class Projections(NamedTuple):
@@ -98,8 +100,18 @@ def _rows(tokens: Tensor, rows: Tensor) -> Tensor:
     return tokens.index_select(0, rows.flatten()).unflatten(0, rows.shape)
 
 
+def _plain_is_faster(value: Tensor) -> bool:
+    """On AMD's CPUs the fused kernel gains nothing from bf16, and with its backward pass takes twice as long."""
+    training = value.requires_grad and value.is_cpu and value.dtype == torch.bfloat16
+    return training and value.shape[1] <= _LONGEST_PLAIN and onednn.is_faster()
+
+
 def _batched(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, dropout: float) -> Tensor:
     """[batch, length, heads, dim] in, [batch * length, heads, dim] out."""
     heads_first = query.transpose(1, 2), key.transpose(1, 2), value.transpose(1, 2)
+    if mask is None and not dropout and _plain_is_faster(value):
+        query, key, value = (one.to(value.dtype).contiguous() for one in heads_first)
+        weights = ((query * query.shape[-1] ** -0.5) @ key.mT).softmax(-1)
+        return (weights @ value).transpose(1, 2).flatten(0, 1)
     with sdpa_kernel(_GPU_KERNELS) if query.is_cuda else nullcontext():
         return functional.scaled_dot_product_attention(*heads_first, mask, dropout).transpose(1, 2).flatten(0, 1)

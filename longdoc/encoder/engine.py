@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 from typing import Any
 
@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 from transformers import AttentionInterface
 
-from longdoc.encoder import lanes
+from longdoc.encoder import lanes, onednn
 from longdoc.encoder.attention import attend
 from longdoc.encoder.hardware import DTYPES
 from longdoc.encoder.layers import FAMILIES, first_position, run_layers
@@ -99,6 +99,14 @@ class Encoder(nn.Module):
         drops_attention = self.training and self.attention_dropout > 0
         return self.model.device.type == "cpu" and self.family in FAMILIES and not drops_attention
 
+    def freeze_lowest(self, share: float) -> None:
+        """The embeddings and this share of the layers stop learning, so the backward pass ends above them."""
+        depth = getattr(self.model.config, "num_hidden_layers", 0)
+        stacks = [one for one in self.model.modules() if isinstance(one, nn.ModuleList) and len(one) == depth]
+        if stacks and hasattr(self.model, "embeddings") and (count := int(share * depth)):
+            for module in (self.model.embeddings, *stacks[0][:count]):
+                module.requires_grad_(False)
+
     def _own_generator(self) -> torch.Generator | None:
         return torch.Generator().manual_seed(int(torch.randint(2**62, ()))) if self.training else None
 
@@ -112,7 +120,7 @@ class Encoder(nn.Module):
 
     def pool_pack(self, ids: Tensor, pack: Pack, generator: torch.Generator | None = None) -> Tensor:
         dropout = self.attention_dropout if self.training else 0.0
-        with torch.autocast(pack.device.type, DTYPES[self.precision], enabled=self.precision != "32"):
+        with self._arithmetic(pack.device):
             if self.padded:
                 hidden = self._run_padded(ids, pack)
             elif self.family == "modernbert":
@@ -122,6 +130,11 @@ class Encoder(nn.Module):
             else:
                 hidden = run_layers(self.model, ids, pack, dropout, generator, first_only=False)
         return hidden[pack.firsts].float() if self.pooling == "first" else pack.mean(hidden.float())
+
+    def _arithmetic(self, device: torch.device) -> AbstractContextManager:
+        if self.precision == "32" and device.type == "cpu" and onednn.is_faster() and not torch.compiler.is_exporting():
+            return onednn.LinearLayers()
+        return torch.autocast(device.type, DTYPES[self.precision], enabled=self.precision != "32")
 
     def _run_padded(self, ids: Tensor, pack: Pack) -> Tensor:
         cells = pack.segments, pack.positions
@@ -154,6 +167,7 @@ class _CompactEmbedding(nn.Embedding):
 
     def __init__(self, full: nn.Embedding, rows: Tensor) -> None:
         super().__init__(len(rows), full.embedding_dim, _weight=full.weight.detach()[rows])
+        self.requires_grad_(full.weight.requires_grad)
         row_of = rows.new_full((full.num_embeddings,), len(rows))  # any other token is out of range, and raises
         row_of[rows] = torch.arange(len(rows), device=rows.device)
         self.register_buffer("row_of", row_of, persistent=False)

@@ -72,10 +72,10 @@ def _exported(encoder: Encoder) -> str:
             return encoder.pool_pack(ids.flatten(), _Rows(ids))
 
     examples = torch.zeros(2, 3, dtype=torch.long), *weights.values()
+    sizes = {0: torch.export.Dim.DYNAMIC, 1: torch.export.Dim.DYNAMIC}, (None,) * len(weights)
     with warnings.catch_warnings(action="ignore"), torch.no_grad():
-        traced = torch.jit.trace(Traced(), examples, check_trace=False)
-        shapes = [[-1, -1], *(list(weight.shape) for weight in weights.values())]
-        model = openvino().convert_model(traced, example_input=examples, input=shapes)
+        program = torch.export.export(Traced(), examples, dynamic_shapes=sizes)
+        model = openvino().convert_model(program)
     return _serialized(model, list(weights))
 
 

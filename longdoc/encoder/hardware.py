@@ -5,6 +5,8 @@ import time
 
 import torch
 
+from longdoc.encoder import onednn
+
 DTYPES = {"32": torch.float32, "bf16": torch.bfloat16, "16": torch.float16}
 
 
@@ -29,10 +31,11 @@ def device_name(device: torch.device) -> str:
 
 def matmul_rate(precision: str = "32") -> float:
     """The CPU's best floating-point operations a second, on a product of an encoder's size."""
-    left, right = torch.ones(4096, 384, dtype=DTYPES[precision]), torch.ones(384, 1536, dtype=DTYPES[precision])
-    product, seconds = left @ right, []
+    left, right = torch.ones(4096, 384, dtype=DTYPES[precision]), torch.ones(1536, 384, dtype=DTYPES[precision])
+    product = onednn.product if precision == "32" and onednn.is_faster() else torch.nn.functional.linear
+    seconds = []
     for _ in range(8):
         start = time.perf_counter()
-        torch.mm(left, right, out=product)
+        product(left, right)
         seconds.append(time.perf_counter() - start)
-    return 2 * left.numel() * right.shape[1] / min(seconds)
+    return 2 * left.numel() * len(right) / min(seconds)

@@ -10,12 +10,16 @@ from typing import Any
 
 import torch
 import transformers
+from huggingface_hub import constants as hub
 from transformers.initialization import no_init_weights
 from transformers.models.auto.modeling_auto import MODEL_FOR_CAUSAL_LM_MAPPING_NAMES, MODEL_FOR_MASKED_LM_MAPPING_NAMES
 
 from longdoc.errors import LongdocError
 
 _CAUSAL = "it is causal, so each token sees only those before it, and the first says nothing of the document"
+
+# Users of a mirror often set this to decades of seconds, which overflows in the Hub client's network library.
+hub.HF_HUB_ETAG_TIMEOUT = min(hub.HF_HUB_ETAG_TIMEOUT, 86_400)
 
 
 @contextmanager
