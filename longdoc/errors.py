@@ -18,7 +18,7 @@ class TooLarge(LongdocError):
     """Input past a stated limit."""
 
 
-def invalid_settings(error: "ValidationError", section: str = "") -> LongdocError:
+def invalid_settings(error: ValidationError, section: str = "") -> LongdocError:
     """One message that names each bad key as it is typed on the command line."""
     problems = []
     for problem in error.errors():

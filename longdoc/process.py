@@ -75,13 +75,19 @@ def _quieten_libraries() -> None:
     logging.getLogger("optuna.storages").setLevel(logging.WARNING)  # it names each new study
 
 
+def _end_quickly() -> None:
+    """Spare the search for garbage as the interpreter ends, unless Triton would then list its objects as leaks."""
+    if "triton" not in sys.modules:
+        gc.freeze()
+
+
 @contextmanager
 def as_command() -> Iterator[None]:
     """Turn what a user can fix into one message and an exit status."""
     exit_on_sigterm()
     reuse_freed_memory()
     _quieten_libraries()
-    atexit.register(gc.freeze)  # spares the same search as the interpreter ends
+    atexit.register(_end_quickly)
     try:
         with seldom_collecting():
             yield

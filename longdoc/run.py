@@ -86,7 +86,7 @@ def launch(options: argparse.Namespace, started: float) -> None:
         _single(plan(points, jobs, sweeping, composer.encoders()), started)
 
 
-def _single(planned: "Plan", started: float) -> None:
+def _single(planned: Plan, started: float) -> None:
     from longdoc.results.summary import format_result
     from longdoc.sweeps.job import run_job
     from longdoc.sweeps.launcher import run_jobs, uses_trainer
@@ -99,7 +99,7 @@ def _single(planned: "Plan", started: float) -> None:
     print(format_result(run.result() or {}, run.job.output))
 
 
-def _sweep(planned: "Plan", launcher: dict[str, Any] | None) -> None:
+def _sweep(planned: Plan, launcher: dict[str, Any] | None) -> None:
     folder, unfinished = planned.output, [run for run in planned.runs if not run.result()]
     done = len(planned.runs) - len(unfinished)
     logger.info("Sweep %s: %d jobs, of which %d have finished.", folder, len(planned.runs), done)
@@ -114,7 +114,7 @@ def _sweep(planned: "Plan", launcher: dict[str, Any] | None) -> None:
         )
 
 
-def _search(composer: "Composer", asked: "Search", folder: Path, launcher: dict[str, Any] | None) -> None:
+def _search(composer: Composer, asked: Search, folder: Path, launcher: dict[str, Any] | None) -> None:
     from longdoc.sweeps.search import format_trials, search
 
     trials = search(composer, asked, folder, lambda runs: _launch(runs, folder, launcher))
@@ -122,14 +122,14 @@ def _search(composer: "Composer", asked: "Search", folder: Path, launcher: dict[
     print(f"\n{format_trials(trials)}")
 
 
-def _launch(runs: Sequence["RunFolder"], folder: Path, launcher: dict[str, Any] | None) -> dict[Path, str]:
+def _launch(runs: Sequence[RunFolder], folder: Path, launcher: dict[str, Any] | None) -> dict[Path, str]:
     from longdoc.sweeps.cluster import submit
     from longdoc.sweeps.launcher import run_jobs
 
     return submit(runs, folder, launcher) if launcher else run_jobs(runs, folder)
 
 
-def _finish(runs: Sequence["RunFolder"], folder: Path) -> None:
+def _finish(runs: Sequence[RunFolder], folder: Path) -> None:
     from longdoc.results.report import write_report
     from longdoc.sweeps.planning import SHARED_STAGES
 

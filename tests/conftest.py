@@ -1,6 +1,15 @@
+import gc
 import os
 
 import pytest
+
+
+def pytest_collection_finish():
+    gc.freeze()  # else every collection would search the libraries' millions of objects
+
+
+def pytest_unconfigure():
+    gc.unfreeze()
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -171,6 +171,8 @@ def install(card="a100"):
     sys.addaudithook(refuse_network)
     use_card(card)
     varlen.varlen_attn = flash_attention
+    torch.accelerator.current_accelerator = lambda *_, **__: None  # a CUDA build's optimizers would ask the driver
+    torch.backends.cudnn.enabled = False
 
     start_autocast, run_backward = torch.autocast.__init__, torch.autograd._engine_run_backward
     torch.autocast.__init__ = lambda self, device_type, *args, **kwargs: start_autocast(self, "cpu", *args, **kwargs)

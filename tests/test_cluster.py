@@ -67,6 +67,7 @@ def test_no_gpu_is_added_to_what_the_user_asks_for(slurm, sweep, refusal, overri
     assert "--gpus" not in (slurm / "script-101").read_text()
 
 
+@pytest.mark.slow
 def test_a_lost_task_fails_alone_while_the_others_are_waited_for(slurm, sweep, refusal, monkeypatch):
     (slurm / "states").write_text("101_0|NODE_FAIL|node\n101_1|RUNNING|node\n")
     failure = cluster._failure

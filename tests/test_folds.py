@@ -64,6 +64,7 @@ def test_folds_tokenise_each_document_once_for_training_and_resume(train, fits, 
     assert (again / "predictions.jsonl").read_bytes() == (whole / "predictions.jsonl").read_bytes()
 
 
+@pytest.mark.slow
 def test_a_sweep_compares_methods_on_the_pooled_rows(arguments, tmp_path):
     words = "method=linear,truncation", "dataset.folds=3", "train.epochs=1", f"output={tmp_path}"
     run.main(["-m", *arguments(*words, rows=noisy_rows())])

@@ -24,7 +24,7 @@ def test_ray_data_labels_a_parquet_data_set_as_predict_does(train, tmp_path, met
     run = train(f"method={method}", "train.epochs=1", rows=tiny.rows(kind), output=tmp_path / "runs/cases")
     texts = [None, *(row["text"] for row in tiny.rows(kind, count=899, seed=7))]
     table = pa.table({"id": range(900), "text": texts})
-    pq.write_to_dataset(table, tmp_path / "documents", max_rows_per_file=300, max_rows_per_group=300)
+    pq.write_to_dataset(table, tmp_path / "documents", max_rows_per_file=300, row_group_size=300)
     (tmp_path / "ray_bootstrap_config.yaml").write_text("provider: {type: local}")  # or Ray looks for a cloud
     (script,) = blocks("docs/ray.md", "python")
     environment = os.environ | LOCAL | {"HOME": str(tmp_path)}

@@ -194,7 +194,7 @@ def test_an_unquoted_tsv_keeps_its_quotes_and_its_rows(save):
         ("a.jsonl", '{"text": "a", "text": "b"}', {}, "a key twice"),
         ("a.jsonl", '{"text": {"a": 1}, "label": 1}', {}, "one value is expected"),
         ("a.json", '["a", "b"]', {}, "record 1 is not an object"),
-        ("a.json", "[" * 5000, {}, "cannot be read"),
+        ("a.json", "[" * 500_000, {}, "cannot be read"),
         ("a.xlsx", TABLE, {}, "cannot be read as a workbook"),
         ("a.parquet", TABLE, {}, "cannot be read as Parquet"),
         ("a.sav", TABLE, {}, "Save a table as .csv"),

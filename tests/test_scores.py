@@ -84,7 +84,7 @@ def test_the_probe_is_a_logistic_regression_on_centred_vectors(offset):
     head = linear_probe(vectors, 3, lambda logits: torch.nn.functional.cross_entropy(logits, labels, reduction="sum"))
     centred = vectors - vectors.mean(0)
     features = (centred / centred.norm(dim=1).mean()).numpy()
-    expected = LogisticRegression(C=3).fit(features, labels.numpy()).predict_proba(features)
+    expected = LogisticRegression(alpha=1 / 3).fit(features, labels.numpy()).predict_proba(features)
     np.testing.assert_allclose(torch.nn.functional.linear(vectors, **head).softmax(1), expected, atol=0.01)
 
 

@@ -12,7 +12,7 @@ import yaml
 from longdoc.data.audit import audit, format_audit
 from longdoc.data.corpus import Corpus, Document, Task
 from longdoc.data.words import WORDS
-from longdoc.inference.evidence import PASSAGE_WORDS, Passages
+from longdoc.inference.sentences import PASSAGE_WORDS, Passages
 
 # Filler, two clues, the space between words, and the end of a sentence. The Hindi clues differ only in vowel signs.
 LANGUAGES = {
@@ -53,9 +53,8 @@ def test_evidence_is_whole_sentences_of_the_users_own_text(language):
     found = [text[start:end] for start, end in passages.sentences]
     assert [one.lstrip("\ufeff") for one in found] == [one.strip() for one in written]
     odds = np.array([WORDS.split(one).count(*WORDS.split(clue)) for one in found])
-    [best] = passages.strongest({"label": odds}, 1)
-    assert best["text"] == text[best["start"] : best["end"]] == "".join(written[20:25]).strip()
-    assert WORDS.count(best["text"]) == PASSAGE_WORDS
+    start, end, _ = next(passages.ranked(odds))
+    assert text[start:end] == "".join(written[20:25]).strip() and WORDS.count(text[start:end]) == PASSAGE_WORDS
 
 
 @pytest.mark.parametrize("language", ["zh", "th"])

@@ -153,7 +153,7 @@ def test_every_key_of_the_dashboard_exists_in_a_run(sweep, wandb):
     history = [record["item"].keys() for record in records(folder, "history")]
     summary, config = merged(folder, "summary"), merged(folder, "config")
     workspace = dashboard.build_workspace("team", "longdoc")
-    assert len(workspace._to_model().spec.section.panel_bank_config.sections) == 4
+    assert sum(bool(one.panels) for one in workspace._to_model().spec.section.panel_bank_config.sections) == 4
     for panel in [panel for section in workspace.sections for panel in section.panels]:
         match type(panel).__name__:
             case "LinePlot":

@@ -16,7 +16,7 @@ _CLOSING_SHARE = 0.05  # of the time is kept for saving the model
 def recorded_plan(run: str) -> dict[str, Any]:
     try:
         return dict(json.loads((expanded(run) / "result.json").read_text(encoding="utf-8-sig"))["details"]["plan"])
-    except (OSError, ValueError, KeyError, TypeError):
+    except OSError, ValueError, KeyError, TypeError:
         raise LongdocError(f"method.plan={run} cannot work: it is not a finished run of method=auto.") from None
 
 

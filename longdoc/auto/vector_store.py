@@ -66,7 +66,7 @@ class VectorStore:
                     keys = file["keys"].tolist()
                     if rows := [row for row, key in enumerate(keys) if key in self._reused]:
                         self._known |= zip([keys[row] for row in rows], file["vectors"][rows], strict=True)
-            except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile):
+            except OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile:
                 path.unlink(missing_ok=True)
         self._reused = {key: self._reused[key] for key in self._known}
         self.seconds_saved = 0.0

@@ -6,9 +6,8 @@ is instant. `reading` and `model` hold the options that verbs share.
 
 from argparse import ArgumentParser, Namespace, _SubParsersAction
 from collections.abc import Callable
-from typing import TypeAlias
 
-Verbs: TypeAlias = "_SubParsersAction[ArgumentParser]"
+type Verbs = _SubParsersAction[ArgumentParser]
 
 
 def add_verb(verbs: Verbs, name: str, action: Callable[[Namespace], None], summary: str) -> ArgumentParser:

@@ -52,7 +52,7 @@ def _evaluate(options: Namespace) -> None:
     print_result(result, format_evaluation(result), options.json)
 
 
-def _scored(classifier: "Classifier", documents: list["Document"], options: Namespace) -> "Scored":
+def _scored(classifier: Classifier, documents: list[Document], options: Namespace) -> Scored:
     from longdoc.results import evaluation
     from longdoc.results.predictions import write_predictions
 

@@ -24,7 +24,7 @@ def add_options(parser: ArgumentParser) -> None:
     group.add_argument("--plugin", metavar="MODULE", help="import the module that defines your own method")
 
 
-def load(options: Namespace) -> "Classifier":
+def load(options: Namespace) -> Classifier:
     from longdoc.inference.classifier import Classifier
 
     if options.plugin:

@@ -66,7 +66,7 @@ def given(options: Namespace) -> dict[str, Any]:
     return values | {name: values[name][0] for name in _LIST_OPTIONS if len(values.get(name, ())) == 1}
 
 
-def documents(options: Namespace, classifier: "Classifier", *, labelled: bool) -> Iterator["Document"]:
+def documents(options: Namespace, classifier: Classifier, *, labelled: bool) -> Iterator[Document]:
     """Stream the documents of `options.inputs`, read as the model's training documents were."""
     from longdoc.data.readers import ReadOptions, read_documents
 

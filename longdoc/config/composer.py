@@ -46,7 +46,7 @@ class Search:
 
 def job_settings(overrides: Mapping[str, Any]) -> dict[str, Any]:
     """One job's settings, from overrides such as {"method": "robert", "train.lr": 2e-5}."""
-    points = Composer().points({one.key: [one] for one in map(from_python, overrides, overrides.values())})
+    points = Composer().points({one.key: [one] for one in map(from_python, overrides, overrides.values(), strict=True)})
     if len(points) > 1:
         raise LongdocError(f"These settings describe {len(points)} jobs, not one. Run them with `longdoc run -m`.")
     return points[0].settings
@@ -192,7 +192,7 @@ def _variants(experiment: DictConfig) -> list[list[str]]:
     unresolved: Any = OmegaConf.to_container(experiment)
     try:
         return [shlex.split(line) for line in unresolved.get("variants") or ()]
-    except (ValueError, AttributeError, TypeError):
+    except ValueError, AttributeError, TypeError:
         raise LongdocError("An experiment's variants are a list of lines, such as method=robert seed=1,2.") from None
 
 

@@ -67,7 +67,7 @@ class DocumentDataModule(LightningDataModule):
             if split in self._waiting:
                 texts, targets = self._waiting.pop(split)
                 tokens = stored_tokens(texts, self.chunker.tokenizer)
-                self.documents[split] = list(map(Example, tokens, self.chunker.choose(tokens), targets))
+                self.documents[split] = list(map(Example, tokens, self.chunker.choose(tokens), targets, strict=True))
 
     def train_dataloader(self) -> TrainingBatches:
         examples, trainer = self.chunker.training_examples(self._split("train")), self.trainer

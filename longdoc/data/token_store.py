@@ -28,7 +28,7 @@ def stored_tokens(texts: Sequence[str], tokenizer: Tokenizer) -> list[TokenizedT
         for folder in root.glob(prefix + "[0-9a-f]" * 16):
             try:
                 found |= _read(folder, missing)
-            except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile):
+            except OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile:
                 shutil.rmtree(folder)
         if missing := {key: text for key, text in missing.items() if key not in found}:
             folder = root / f"{prefix}{hashlib.sha256(b''.join(missing)).hexdigest()[:16]}"

@@ -46,7 +46,7 @@ def passages(
             telling = words.telling(start, end, column) if words else []
             yield passage | {"label": saved.model.task.classes[column], "telling_words": telling}
 
-    return list(filter(None, chain.from_iterable(zip_longest(*map(described, columns, rankings)))))
+    return list(filter(None, chain.from_iterable(zip_longest(*map(described, columns, rankings, strict=True)))))
 
 
 class WeightedText:

@@ -45,7 +45,7 @@ class _Entry(Section):
     kind: str
     settings: dict[str, Any]
     sha256: dict[str, str]
-    members: dict[str, "_Entry"]
+    members: dict[str, _Entry]
 
 
 class _Manifest(Section):

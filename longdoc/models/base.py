@@ -24,7 +24,7 @@ class State:
     settings: dict[str, Any] = field(default_factory=dict)  # plain JSON, kept in the manifest
     files: dict[str, str] = field(default_factory=dict)  # text files, by name
     arrays: dict[str, np.ndarray] = field(default_factory=dict)
-    members: dict[str, "Model"] = field(default_factory=dict)  # each is kept in a folder of that name
+    members: dict[str, Model] = field(default_factory=dict)  # each is kept in a folder of that name
 
 
 class Model(ABC):
@@ -44,7 +44,7 @@ class Model(ABC):
         """The weights of words, where the model has any."""
         return None
 
-    def held(self) -> Sequence["Model"]:
+    def held(self) -> Sequence[Model]:
         """The models within this one."""
         return ()
 

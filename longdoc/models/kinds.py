@@ -2,11 +2,8 @@
 
 import pkgutil
 from collections.abc import Iterator
-from typing import TypeVar
 
 from longdoc.errors import LongdocError
-
-T = TypeVar("T")
 
 _BUILT_IN = {
     "blend": "longdoc.models.blend:Blend",
@@ -36,7 +33,7 @@ def name_of(kind: type) -> str:
     return next((name for name, known in _BUILT_IN.items() if known == path), path)
 
 
-def kind_named(name: str, base: type[T]) -> type[T]:
+def kind_named[T](name: str, base: type[T]) -> type[T]:
     """A built-in class, or a subclass of `base` that the user has already imported."""
     for kind in [pkgutil.resolve_name(_BUILT_IN[name])] if name in _BUILT_IN else _subclasses(base):
         if name_of(kind) == name and issubclass(kind, base):

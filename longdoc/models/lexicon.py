@@ -31,7 +31,7 @@ class Lexicon:
         pairs: np.ndarray,
         weight: sparse.csr_array,
         multilabel: bool,
-    ) -> "Lexicon":
+    ) -> Lexicon:
         if weight.shape[1] == 2 and not multilabel:  # what speaks against one class speaks for the other
             weight = weight @ sparse.csr_array([[1, -1], [-1, 1]])
         return cls(rules, punctuation, words, pairs, sparse.csc_array(weight, dtype=np.float32))

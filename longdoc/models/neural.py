@@ -30,11 +30,11 @@ class NeuralModel(Model):
     _saved: State | None = None  # with it, the weights are final
     _light: LightNetwork | None = None
 
-    def __init__(self, network: "Network") -> None:
+    def __init__(self, network: Network) -> None:
         self.network, self.task = network, network.task
 
     @cached_property
-    def network(self) -> "Network":
+    def network(self) -> Network:
         assert self._saved
         return _on_torch().restored(self.task, self._saved)
 

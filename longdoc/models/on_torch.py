@@ -29,7 +29,7 @@ def score(network: Network, texts: Sequence[str]) -> Scores:
     if network.training:
         network.eval()
     tokens = list(network.tokenizer(texts))
-    examples = list(map(Example, tokens, network.choose_all(tokens)))
+    examples = list(map(Example, tokens, network.choose_all(tokens), strict=True))
     return Scores(network.document_logits(examples).cpu().numpy(), [example.characters() for example in examples])
 
 

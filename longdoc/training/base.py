@@ -89,8 +89,8 @@ class Training:
         self.unread = unread = lengths - characters
         if unread.any():
             logger.info(
-                "Cut: %d of %d training and validation documents. %.1f%% of the text goes unread, and %.1f%% of the "
-                "document that loses most.",
+                "%d of %d training and validation documents are not read whole. That leaves out %.1f%% of all their "
+                "text, and up to %.1f%% of one document.",
                 *((unread > 0).sum(), len(unread), 100 * unread.sum() / lengths.sum(), 100 * (unread / lengths).max()),
             )
 
@@ -108,7 +108,7 @@ def computed_once(path: Path, work: Callable[[], Any]) -> dict[str, Any]:
 def _read_json(path: Path) -> Any:
     try:
         return json.loads(path.read_text(encoding="utf-8"))
-    except (FileNotFoundError, ValueError):
+    except FileNotFoundError, ValueError:
         return None
 
 

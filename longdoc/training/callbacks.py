@@ -49,6 +49,10 @@ class Progress(Callback):
     def on_train_end(self, trainer: Trainer, module: Any) -> None:
         self.bar.close()
 
+    def on_exception(self, trainer: Trainer, module: Any, exception: BaseException) -> None:
+        if hasattr(self, "bar"):
+            self.bar.close()
+
 
 class KeepBest(Callback):
     """Holds the weights with the lowest validation loss, and the stage's cost. Both travel in the checkpoint."""

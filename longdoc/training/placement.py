@@ -61,7 +61,7 @@ def _gpu_problem(index: int) -> str | None:
 
 @dataclass(frozen=True)
 class Placement:
-    device: "torch.device"
+    device: torch.device
     precision: str
 
     @classmethod

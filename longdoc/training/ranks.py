@@ -5,12 +5,11 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from datetime import timedelta
-from typing import Any, TypeVar
+from typing import Any
 
 from longdoc.data.batching import DOCUMENTS_AT_ONCE
 from longdoc.progress import progress
 
-T = TypeVar("T")
 TIMEOUT = timedelta(days=7)  # one rank may wait while another job trains a stage that they share
 
 
@@ -42,7 +41,7 @@ def leave() -> None:
         _group().destroy_process_group()
 
 
-def gather(value: T) -> list[T]:
+def gather[T](value: T) -> list[T]:
     if count() == 1:
         return [value]
     values: list[Any] = [None] * count()
@@ -50,13 +49,13 @@ def gather(value: T) -> list[T]:
     return values
 
 
-def gather_in_order(own: Sequence[T]) -> list[T]:
+def gather_in_order[T](own: Sequence[T]) -> list[T]:
     """The results of items that were dealt to the processes in turn."""
     shares = gather(own)
     return [shares[index % len(shares)][index // len(shares)] for index in range(sum(map(len, shares)))]
 
 
-def map_batches(work: Callable[[Sequence[Any]], Sequence[T]], items: Sequence[Any], description: str) -> list[T]:
+def map_batches[T](work: Callable[[Sequence[Any]], Sequence[T]], items: Sequence[Any], description: str) -> list[T]:
     """One result for each item, with the work divided among the processes."""
     own, results = items[rank() :: count()], list[T]()
     with progress(None, description, total=len(own), unit="document") as bar:
@@ -66,7 +65,7 @@ def map_batches(work: Callable[[Sequence[Any]], Sequence[T]], items: Sequence[An
     return gather_in_order(results)
 
 
-def on_first(work: Callable[[], T]) -> T:
+def on_first[T](work: Callable[[], T]) -> T:
     """The first process does the work. The others wait, and get its result."""
     result: Any = gather(work() if rank() == 0 else None)[0]
     return result

@@ -16,9 +16,7 @@ _CANDIDATES = 300
 def learn(problem: Problem, counts: Counts) -> Learnt:
     features = VIEWS["terms"](counts)
     by_column = features.matrix.tocsc()
-    model = LogisticRegression(
-        l1_ratio=1, solver="liblinear", intercept_scaling=10, tol=0.01, random_state=problem.seed
-    )
+    model = LogisticRegression(l1_ratio=1, solver="newton-cd", tol=1e-3)
 
     def learner(train: np.ndarray) -> Callable[[int, np.ndarray], Fit]:
         association = Association(features.matrix, train)

@@ -167,6 +167,6 @@ def _iso(cell: str, day_first: bool, place: str) -> str:
     try:
         moment = parser.parse(cell, default=datetime.min, dayfirst=day_first)
         moment = moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         raise LongdocError(f"{place} has {cell!r} where a date is expected. {_WRITE_DATES}") from None
     return moment.isoformat().removesuffix("T00:00:00")

@@ -121,7 +121,7 @@ def parsing(file: object, kind: str) -> Iterator[None]:
     """Parsers raise almost any exception on a damaged file."""
     try:
         yield
-    except (LongdocError, ImportError):
+    except LongdocError, ImportError:
         raise
     except Exception as error:
         cause = f"it is damaged, locked with a password or of another format ({str(error).rstrip('.')})"

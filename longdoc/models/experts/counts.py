@@ -34,11 +34,11 @@ class WordSequences:
         rows = [np.fromiter(map(numbers.__getitem__, words), np.int32, len(words)) for words in map(split, texts)]
         return cls(list(numbers), np.concatenate([np.zeros(0, np.int32), *rows]), np.cumsum([0, *map(len, rows)]))
 
-    def sample(self) -> "WordSequences":
+    def sample(self) -> WordSequences:
         """Evenly spaced texts, with about _SAMPLE_WORDS words at most."""
         return self.take(range(0, len(self.bounds) - 1, max(-(-len(self.ids) // _SAMPLE_WORDS), 1)))
 
-    def take(self, texts: Sequence[int]) -> "WordSequences":
+    def take(self, texts: Sequence[int]) -> WordSequences:
         """`texts` are distinct positions, in order."""
         if len(texts) == len(self.bounds) - 1:
             return self

@@ -4,11 +4,9 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from statistics import fmean
-from typing import Any, TypeVar
+from typing import Any
 
 from longdoc.results.report.runs import Run
-
-Item = TypeVar("Item")
 
 
 @dataclass
@@ -40,7 +38,7 @@ class Contender:
         return self.search[0]
 
 
-def group_by(items: Iterable[Item], key: Callable[[Item], Hashable]) -> list[list[Item]]:
+def group_by[Item](items: Iterable[Item], key: Callable[[Item], Hashable]) -> list[list[Item]]:
     groups: dict[Hashable, list[Item]] = {}
     for item in items:
         groups.setdefault(key(item), []).append(item)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import ValidationError
 
@@ -13,8 +13,6 @@ from longdoc.config.settings import dotted
 from longdoc.errors import LongdocError
 from longdoc.results.result import FORMAT, Metrics, Record, Result, Versioned
 from longdoc.storage import digest
-
-R = TypeVar("R", bound=Record)
 
 
 class Prediction(Record):
@@ -106,7 +104,7 @@ def _read(path: Path) -> bytes:
         raise LongdocError(f"The report needs {path}, which cannot be read: {error.strerror}.") from error
 
 
-def _parse(record: type[R], content: bytes, path: Path) -> R:
+def _parse[R: Record](record: type[R], content: bytes, path: Path) -> R:
     try:
         return record.model_validate_json(content)
     except ValidationError as error:
