@@ -38,7 +38,7 @@ def fasttext(task, seconds, folder):
         str(folder / "train"),
         autotuneValidationFile=str(folder / "validation"),
         autotuneDuration=seconds,
-        thread=len(os.sched_getaffinity(0)),
+        thread=12,  # its command's default; with under 10, part of its matrix is left unset, and training diverges
         verbose=0,
     )
     yield

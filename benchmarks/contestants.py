@@ -45,6 +45,8 @@ def measure(contestant: str, work: Work) -> Seconds:
     transformers.logging.disable_progress_bar()
     work = replace(work, scratch=Path(tempfile.mkdtemp(dir=work.scratch)))
     name, _, like_for_like = contestant.partition(", ")
+    if contestant == "longdoc, half frozen":
+        return {"training": _longdoc(work, "train.frozen_layers=0.5")["training"]}
     if name in ("longdoc", "hybrid"):
         return _longdoc(work if name == "longdoc" else replace(work, method=name, max_tokens=128))
     return (_trainer if name == "Trainer" else _belt)(
@@ -52,10 +54,10 @@ def measure(contestant: str, work: Work) -> Seconds:
     )
 
 
-def _longdoc(work: Work) -> Seconds:
+def _longdoc(work: Work, *more: str) -> Seconds:
     """Default settings, through the code of a real run: the token cache, Lightning, and keeping the best weights."""
     os.environ["LONGDOC_CACHE"] = str(work.scratch)
-    arguments = [f"method={work.method}", f"method.max_tokens={work.max_tokens}", f"encoder.name={work.encoder}"]
+    arguments = [f"method={work.method}", f"method.max_tokens={work.max_tokens}", f"encoder.name={work.encoder}", *more]
     job = job_of(
         *arguments, "train.epochs=1", f"train.batch_size={work.batch_size}", "trainer.enable_progress_bar=false"
     )
@@ -108,7 +110,9 @@ def _trainer(work: Work, changes: dict[str, float]) -> Seconds:
     if work.method == "longformer":
         name = str(work.scratch / "longformer")
         convert(pretrained_model(work.encoder), work.max_tokens, None).save_pretrained(name)
-    model = transformers.AutoModelForSequenceClassification.from_pretrained(name, num_labels=2, **changes)
+    model = transformers.AutoModelForSequenceClassification.from_pretrained(
+        name, num_labels=2, dtype=torch.float32, **changes
+    )
     options = {"output_dir": str(work.scratch), "num_train_epochs": 1}
     trainer = tuned_trainer(model, tokenizer, work.precision, work.batch_size, **options)
 

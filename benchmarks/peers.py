@@ -22,7 +22,8 @@ from longdoc.data.words import WORDS
 from longdoc.encoder.hardware import default_device, native_precisions
 from longdoc.encoder.loading import pretrained_config
 
-ON_A_GPU = 500  # times as many tokens
+OURS = "longdoc", "hybrid"
+GPU_TOKENS = 1_000_000  # in place of each setting's own
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ class Setting:
     max_tokens: int = 512
     batch_size: int = 8
     method: str = "truncation"
-    others: tuple[str, ...] = ("Trainer", "Trainer, no attention dropout")
+    others: tuple[str, ...] = ("longdoc, half frozen", "Trainer", "Trainer, no attention dropout")
 
 
 SETTINGS = {
@@ -82,7 +83,7 @@ def training_operations(lengths: list[int], config: object) -> float:
 
 def race(setting: Setting, options: Namespace, scratch: Path) -> Figures:
     device, tokenizer, encoder = default_device(), tokenizer_of(setting.encoder), encoder_name(setting.encoder)
-    texts = inputs_of(setting, setting.tokens * (1 if device.type == "cpu" else ON_A_GPU), options.seed)
+    texts = inputs_of(setting, setting.tokens if device.type == "cpu" else GPU_TOKENS, options.seed)
     lengths = [len(text) + tokenizer.special_count for text in tokenizer(texts)]
     if setting.inputs != "documents":
         lengths = [min(length, setting.max_tokens) for length in lengths]
@@ -102,7 +103,7 @@ def race(setting: Setting, options: Namespace, scratch: Path) -> Figures:
     seconds = {key: statistics.median(times) for key, times in sorted(rounds.items(), key=lambda pair: pair[0][0])}
     figures: Figures = {"inputs, and real tokens": f"{len(texts)}, {sum(lengths):,}"}
     for (phase, name), time in seconds.items():
-        peers = [peer for peer in setting.others if peer != "hybrid"] if name in ("longdoc", "hybrid") else []
+        peers = [peer for peer in setting.others if not peer.startswith(OURS)] if name.startswith(OURS) else []
         exact = phase.removesuffix(" in int8")
         ratios = [f"{seconds[exact, peer] / time:.2f} x {peer}" for peer in peers if (exact, peer) in seconds]
         figures[f"{phase}, tokens/s: {name}"] = "; ".join([f"{sum(lengths) / time:,.0f}", *ratios])

@@ -10,7 +10,7 @@ from pathlib import Path
 from statistics import fmean
 
 import numpy as np
-from reference import DATASETS, REFERENCE
+from reference import DATASETS, FIVE, NINE, REFERENCE
 
 from longdoc.config.composer import Composer
 from longdoc.results import duration
@@ -21,6 +21,7 @@ from longdoc.results.report.tables import markdown_table
 from longdoc.results.statistics import Scores, difference_interval
 
 DOCS = Path("docs")
+METHODS, AUTO = tuple(NINE.split(",")), ("auto_sparse", "auto_frozen")
 
 
 def name_of(method: str, fusion: str | None) -> str:
@@ -40,8 +41,9 @@ def runs_in(folder: str) -> list[Run]:
 
 @cache
 def compared(folder: str, names: tuple[str, ...]) -> Comparison | None:
-    runs = [run for run in runs_in(folder) if name_of(run.result.method, run.result.fusion) in names]
-    if names != names_in("compare"):  # a variant has one seed, and is set against the run with the same seed
+    of_auto = [run for run in runs_in("auto") if (run.result.dataset, run.result.scale) == (folder, "small")]
+    runs = [run for run in runs_in(folder) + of_auto if name_of(run.result.method, run.result.fusion) in names]
+    if not set(METHODS) <= set(names):  # a variant has one seed, and is set against the run with the same seed
         runs = [run for run in runs if run.result.settings.get("seed", 1) == 1]
     return compare(folder, runs, margin=0.02, level=0.05) if runs else None
 
@@ -111,7 +113,7 @@ def overview(names: tuple[str, ...]) -> str:
 
 
 def methods(dataset: str) -> str:
-    names = names_in("compare")
+    names = METHODS
     table = f"### {dataset}\n\n{study(dataset, names, 'hybrid', ranked=True)}"
     if not (comparison := compared(dataset, names)):
         return table
@@ -121,19 +123,28 @@ def methods(dataset: str) -> str:
     return f"{table}\n\n![Test macro F1 against training time, numbered as in the table](plots/{path.name})"
 
 
-def rate_search() -> str:
-    rows = rows_of("rates", names_in("compare"))
-    if not rows:
-        return "`rates` has not been run."
-    tried = {
-        name: {one.runs[0].settings.get("train.lr"): one.validation for one in row.search} for name, row in rows.items()
-    }
-    rates = sorted({rate for validation in tried.values() for rate in validation if rate})
-    cells = [["Method", *(f"Validation at {rate:g}" for rate in rates), "Test at its best", "Difference from hybrid"]]
-    for name, row in rows.items():
-        validation = [points(tried[name][rate]) if rate in tried[name] else "" for rate in rates]
-        cells.append([name, *validation, points(row.scores.mean), paired(row.scores, rows["hybrid"].scores)])
-    return f"{conditions(list(rows.values()))}\n\n{markdown_table(cells)}"
+def pooling() -> str:
+    """Seed 1 of each method with its defaults, beside the same seed with its paper's choices."""
+    cells = [["Data set", "Method", "Paper's choices", "Defaults", "Gain", "Truncation", "Difference from truncation"]]
+    for run in sorted(runs_in("pooling"), key=lambda run: (run.result.dataset, FIVE.index(run.result.method))):
+        dataset, method = run.result.dataset, run.result.method
+        earlier = rows_of(dataset, (method, "truncation"))
+        (new,) = (row.scores for row in compare(dataset, [run], margin=0.02, level=0.05).rows)
+        old, truncation = earlier[method].scores, earlier["truncation"].scores
+        gain, gap = paired(new, old), paired(new, truncation)
+        cells.append([dataset, method, points(old.mean), points(new.mean), gain, points(truncation.mean), gap])
+    return markdown_table(cells)
+
+
+def auto(scale: str) -> str:
+    cells = [["Data set", "Labelled documents", "Last tier allowed", "Test", "Training", "Memory"]]
+    results = [run.result for run in runs_in("auto") if run.result.scale == scale]
+    for result in sorted(results, key=lambda one: (one.dataset, one.cost.train_seconds)):
+        sizes, cost = result.data.documents, result.cost
+        facts = result.dataset, f"{sizes.train + sizes.validation:,}", result.settings["method"]["tier"]
+        costs = duration(cost.train_seconds), f"{cost.peak_memory_mb / 1024:.1f} GB"
+        cells.append([*facts, points(result.test.macro_f1), *costs])
+    return markdown_table(cells)
 
 
 def linear_floor() -> str:
@@ -142,13 +153,14 @@ def linear_floor() -> str:
 
 
 TABLES = {
-    "overview": lambda: overview(names_in("compare")),
+    "overview": lambda: overview((*AUTO, *METHODS)),
     "hybrid_overview": lambda: overview(names_in("hybrid_study")),
     "methods": lambda: "\n\n".join(map(methods, DATASETS)),
-    "hybrid": lambda: "\n\n".join(study(one, (*names_in("hybrid_study"), "hf_trainer"), "hybrid") for one in DATASETS),
     "fusion": lambda: study("newsgroups", names_in("fusion_study"), "truncation"),
     "characters": lambda: study("characters", ("truncation", "fusion", "fusion_of_characters"), "fusion"),
-    "rates": rate_search,
+    "pooling": pooling,
+    "auto_small": lambda: auto("small"),
+    "auto_full": lambda: auto("full"),
     "linear": linear_floor,
 }
 

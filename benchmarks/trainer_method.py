@@ -27,7 +27,7 @@ class TunedTrainer(Method, Model):
         self.tokenizer = transformers.AutoTokenizer.from_pretrained(encoder)
         kind = "multi_label_classification" if task.multilabel else "single_label_classification"
         self.model = transformers.AutoModelForSequenceClassification.from_pretrained(
-            encoder, num_labels=len(task.classes), problem_type=kind
+            encoder, num_labels=len(task.classes), problem_type=kind, dtype=torch.float32
         )
 
     def state(self) -> State:

@@ -1,4 +1,4 @@
-"""Measure what docs/trust.md reports, with method=auto. Each figure replaces its entry in trust.json."""
+"""Measure what docs/trust.md reports."""
 
 import argparse
 import codecs
@@ -25,7 +25,6 @@ from longdoc.sweeps.job import corpus_of
 from longdoc.training.base import TrainingData, Workspace
 from longdoc.training.fit import Fitted, fit
 
-RESULTS = Path(__file__).with_suffix(".json")
 SEEDS = range(3)
 
 
@@ -77,18 +76,6 @@ def acceptance(name: str, tier: str) -> Figures:
             "labels needed": classifier.acceptance(accuracy).labels_needed,
         }
     return figures
-
-
-def promise(name: str, tier: str) -> Figures:
-    """For 10 draws of 600 training documents: the accuracy of what is accepted at 90%, of 2,000 other documents."""
-    data, shares, accuracies = corpus(name, "full")[0], [], []
-    for rng in map(random.Random, range(10)):
-        documents = rng.sample(data.train, 2600)
-        rows = rows_of(trained(data.task, documents[:600], 300, tier)[0], documents[600:], accuracy=0.9)
-        right = [row["prediction"] == row["label"] for row in rows if row["accepted"]]
-        shares.append(len(right) / len(rows))
-        accuracies += [np.mean(right)] if right else []
-    return {"accepted": np.mean(shares), "right": sorted(accuracies)}
 
 
 def unseen_class(name: str, tier: str) -> Figures:
@@ -186,7 +173,6 @@ def _labelling(data: Corpus, tier: str, sizes: np.ndarray, rng: random.Random) -
 _NEWS = ("arabic_news", "newsgroups")
 PARTS = {
     "acceptance": (acceptance, _NEWS),
-    "promise": (promise, _NEWS),
     "unseen_class": (unseen_class, _NEWS),
     "evidence": (evidence, ("cuad", "codiesp")),
     "review": (review, (*_NEWS, "movie_reviews")),
@@ -208,9 +194,6 @@ def main() -> None:
             exact, title = json.dumps(measure(name, options.tier)), f"{part}, {name}, {options.tier}"
             figures = json.loads(exact, parse_float=lambda number: round(float(number), 3))
             print(title, figures, flush=True)
-            entries = (json.loads(RESULTS.read_text()) if RESULTS.exists() else {}) | {title: figures}
-            lines = (f" {json.dumps(key)}: {json.dumps(entries[key])}" for key in sorted(entries))
-            RESULTS.write_text("{\n" + ",\n".join(lines) + "\n}\n")
 
 
 if __name__ == "__main__":
