@@ -40,7 +40,9 @@ def peer_graph(encoder: str, dataset: str, int8: bool, folder: Path) -> Path:
     else:
         ids, mask = torch.ones(2, 7, dtype=torch.long), torch.tensor([[1] * 7, [1] * 4 + [0] * 3])
         examples = {"input_ids": ids, "attention_mask": mask}
-        model = library.convert_model(pretrained_model(encoder_name(encoder)), example_input=examples)
+        sizes = dict.fromkeys(examples, dict.fromkeys((0, 1), torch.export.Dim.DYNAMIC))
+        program = torch.export.export(pretrained_model(encoder_name(encoder)), (), examples, dynamic_shapes=sizes)
+        model = library.convert_model(program)
     library.save_model(model, path, compress_to_fp16=False)
     return path
 
