@@ -21,7 +21,7 @@ from longdoc.results.report.tables import markdown_table
 from longdoc.results.statistics import Scores, difference_interval
 
 DOCS = Path("docs")
-METHODS, AUTO = tuple(NINE.split(",")), ("auto_sparse", "auto_frozen")
+METHODS, AUTO = tuple(NINE.split(",")), ("auto_sparse", "auto_frozen", "auto")
 
 
 def name_of(method: str, fusion: str | None) -> str:
@@ -139,7 +139,7 @@ def pooling() -> str:
 def auto(scale: str) -> str:
     cells = [["Data set", "Labelled documents", "Last tier allowed", "Test", "Training", "Memory"]]
     results = [run.result for run in runs_in("auto") if run.result.scale == scale]
-    for result in sorted(results, key=lambda one: (one.dataset, one.cost.train_seconds)):
+    for result in sorted(results, key=lambda one: (one.dataset, AUTO.index(one.method))):
         sizes, cost = result.data.documents, result.cost
         facts = result.dataset, f"{sizes.train + sizes.validation:,}", result.settings["method"]["tier"]
         costs = duration(cost.train_seconds), f"{cost.peak_memory_mb / 1024:.1f} GB"
