@@ -67,3 +67,9 @@ def test_a_chart_holds_all_its_points():
     for values in np.sort(np.random.default_rng(0).integers(101, size=(300, 2)) / 100):
         heights = [top for _, top in _chart(list(enumerate(values)), [0, 1]).points]
         assert min(heights) > -1e-6 and max(heights) < 1 + 1e-6
+
+
+def test_a_corpus_too_small_for_a_learning_curve_still_gets_its_page(train):
+    for count in (9, 14, 20, 26):
+        run = train("method=auto", "method.tier=sparse", "dataset.test_share=0", rows=tiny.rows(count=count))
+        assert (run / "model.html").stat().st_size and tiny.result_of(run)["estimate"]

@@ -65,7 +65,7 @@ def learning_curve(kernel: np.ndarray, targets: np.ndarray, folds: np.ndarray, t
             else:
                 predicted[test, (scores + targets[train].mean(0) / 2).argmax(1)] = True
         curve.append((size, macro_f1(targets, predicted, task)))
-    return curve
+    return curve if len(curve) > 1 else []  # one point shows no trend
 
 
 def _duals(kernel: np.ndarray, targets: np.ndarray) -> np.ndarray:
