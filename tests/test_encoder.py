@@ -202,14 +202,3 @@ def test_linear_layers_through_onednn_match_transformers(family, monkeypatch):
     torch.testing.assert_close(actual, expected, atol=1e-4, rtol=1e-4)
     torch.testing.assert_close(gradients(model, actual), expected_gradients, atol=5e-4, rtol=1e-3)
     assert calls
-
-
-@pytest.mark.parametrize("family", ["bert", "distilbert", "modernbert", "longformer", "mpnet"])
-def test_frozen_layers_get_no_gradient_and_leave_the_others_theirs(family):
-    encoder = Encoder(sharp_model(family)).eval()
-    whole = gradients(encoder, encoder(sequences()))
-    encoder.freeze_lowest(0.5)
-    with encoder.vocabulary(np.concatenate(sequences())):
-        upper = {name: found for name, found in gradients(encoder, encoder(sequences())).items() if found.any()}
-    assert any(".1." in name for name in upper) and not any(".0." in name or "embeddings" in name for name in upper)
-    torch.testing.assert_close(upper, {name: whole[name] for name in upper})

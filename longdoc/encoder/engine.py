@@ -12,10 +12,10 @@ from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 from transformers import AttentionInterface
 
-from longdoc.encoder import lanes, onednn
+from longdoc.encoder import frozen, lanes, onednn
 from longdoc.encoder.attention import attend
 from longdoc.encoder.hardware import DTYPES
-from longdoc.encoder.layers import FAMILIES, first_position, run_layers
+from longdoc.encoder.layers import FAMILIES, Dropout, embed, first_position, run_layers
 from longdoc.encoder.pack import Pack, within_budget
 
 _IN_CACHE = 2560  # tokens; a CPU predicts more slowly from larger packs
@@ -51,6 +51,8 @@ class Encoder(nn.Module):
         self.precision = "32"
         self.runtime: Callable[[Sequence[np.ndarray]], np.ndarray] | None = None  # predicts in place of torch
         self.tokens_trained = 0
+        self.frozen_layers = 0
+        self._frozen_outputs: frozen.FrozenOutputs | None = None
         self.width: int = model.config.hidden_size
         self.max_tokens = token_limit(model.config)
         self.family: str = model.config.model_type
@@ -101,11 +103,17 @@ class Encoder(nn.Module):
 
     def freeze_lowest(self, share: float) -> None:
         """The embeddings and this share of the layers stop learning, so the backward pass ends above them."""
-        depth = getattr(self.model.config, "num_hidden_layers", 0)
-        stacks = [one for one in self.model.modules() if isinstance(one, nn.ModuleList) and len(one) == depth]
-        if stacks and hasattr(self.model, "embeddings") and (count := int(share * depth)):
-            for module in (self.model.embeddings, *stacks[0][:count]):
-                module.requires_grad_(False)
+        self.frozen_layers = frozen.freeze_lowest(self.model, share)
+
+    @contextmanager
+    def reusing_frozen_outputs(self) -> Iterator[None]:
+        """Within the block, a CPU runs the frozen layers once for each sequence, so their weights must not change."""
+        if self.frozen_layers and self.family in FAMILIES and self.model.device.type == "cpu":
+            self._frozen_outputs = frozen.FrozenOutputs(self.model, self.frozen_layers)
+        try:
+            yield
+        finally:
+            self._frozen_outputs = None
 
     def _own_generator(self) -> torch.Generator | None:
         return torch.Generator().manual_seed(int(torch.randint(2**62, ()))) if self.training else None
@@ -125,11 +133,19 @@ class Encoder(nn.Module):
                 hidden = self._run_padded(ids, pack)
             elif self.family == "modernbert":
                 hidden = self.model(ids[None], position_ids=pack.positions[None], pack=pack, pack_dropout=dropout)[0][0]
-            elif self.pooling == "first":
-                return run_layers(self.model, ids, pack, dropout, generator, first_only=True).float()
             else:
-                hidden = run_layers(self.model, ids, pack, dropout, generator, first_only=False)
+                hidden = self._run_packed(ids, pack, Dropout(self.model.training, dropout, generator))
+                if self.pooling == "first":
+                    return hidden.float()
         return hidden[pack.firsts].float() if self.pooling == "first" else pack.mean(hidden.float())
+
+    def _run_packed(self, ids: Tensor, pack: Pack, dropout: Dropout) -> Tensor:
+        """The last hidden state of every token, or of each sequence's first where that is all that is pooled."""
+        if self._frozen_outputs:
+            hidden, layers = self._frozen_outputs(ids, pack), slice(self.frozen_layers, None)
+        else:
+            hidden, layers = embed(self.model, ids, pack, dropout), slice(None)
+        return run_layers(self.model, layers, hidden, pack, dropout, first_only=self.pooling == "first")
 
     def _arithmetic(self, device: torch.device) -> AbstractContextManager:
         if self.precision == "32" and device.type == "cpu" and onednn.is_faster() and not torch.compiler.is_exporting():

@@ -75,40 +75,48 @@ def first_position(config: Any) -> int:
     return config.pad_token_id + 1 if shifted else 0
 
 
-def run_layers(
-    model: Any, ids: Tensor, pack: Pack, attention_dropout: float, generator: torch.Generator | None, first_only: bool
-) -> Tensor:
-    """The last hidden state of every token, or with `first_only` of each segment's first."""
+class Dropout(NamedTuple):
+    """The dropout of one pass through the layers."""
 
-    def add(residual: Tensor, update: Tensor, rate: float) -> Tensor:
-        return add_dropped(residual, update, rate if model.training else 0.0, generator)
+    hidden: bool  # at the rates that the model has
+    attention: float
+    generator: torch.Generator | None = None
 
-    embeddings, heads = model.embeddings, model.config.num_attention_heads
-    positions = pack.positions + first_position(model.config)
+    def add(self, residual: Tensor, update: Tensor, rate: float) -> Tensor:
+        return add_dropped(residual, update, rate if self.hidden else 0.0, self.generator)
+
+
+def embed(model: Any, ids: Tensor, pack: Pack, dropout: Dropout) -> Tensor:
+    """The input of the first layer."""
+    embeddings, positions = model.embeddings, pack.positions + first_position(model.config)
     hidden = embeddings.word_embeddings(ids) + embeddings.position_embeddings(positions)
     if hasattr(embeddings, "token_type_embeddings"):
         hidden = hidden + embeddings.token_type_embeddings.weight[0]
     hidden = embeddings.LayerNorm(hidden)
-    hidden = add(hidden.new_zeros(()), hidden, embeddings.dropout.p)
-    if hasattr(model, "embeddings_project"):  # ELECTRA's narrower embeddings
-        hidden = model.embeddings_project(hidden)
+    hidden = dropout.add(hidden.new_zeros(()), hidden, embeddings.dropout.p)
+    return model.embeddings_project(hidden) if hasattr(model, "embeddings_project") else hidden  # ELECTRA's
 
-    layers = layers_of(model)
+
+def run_layers(
+    model: Any, which: slice, hidden: Tensor, pack: Pack, dropout: Dropout, first_only: bool = False
+) -> Tensor:
+    """The output of these layers for every token, or with `first_only` for each segment's first."""
+    layers, heads = layers_of(model)[which], model.config.num_attention_heads
     for layer in layers:
         if first_only and layer is layers[-1]:
             projections = layer.global_projections or layer.projections
-            context = attend_from_first(hidden, projections, heads, pack, attention_dropout)
+            context = attend_from_first(hidden, projections, heads, pack, dropout.attention)
             hidden = hidden[pack.firsts]
         else:
             query, key, value = (project(hidden).unflatten(1, (heads, -1)) for project in layer.projections)
-            context = attend(query, key, value, pack, attention_dropout, layer.reach, sees_first=True).flatten(1)
+            context = attend(query, key, value, pack, dropout.attention, layer.reach, sees_first=True).flatten(1)
             if layer.global_projections:
-                from_first = attend_from_first(hidden, layer.global_projections, heads, pack, attention_dropout)
+                from_first = attend_from_first(hidden, layer.global_projections, heads, pack, dropout.attention)
                 context = context.index_copy(0, pack.firsts, from_first.to(context.dtype))
         update = layer.attention_output(context)
-        hidden = layer.attention_norm(add(hidden, update, layer.attention_output_dropout))
+        hidden = layer.attention_norm(dropout.add(hidden, update, layer.attention_output_dropout))
         update = layer.contract(layer.activation(layer.expand(hidden)))
-        hidden = layer.output_norm(add(hidden, update, layer.output_dropout))
+        hidden = layer.output_norm(dropout.add(hidden, update, layer.output_dropout))
     return hidden
 
 

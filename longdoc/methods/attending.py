@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from longdoc.config.settings import FitSettings
 from longdoc.data.batching import Example
 from longdoc.data.tokens import TokenizedText
 from longdoc.methods.neural import EncoderMethod
@@ -19,6 +20,11 @@ EXPLORING = 0.3  # the share of training that ignores attention, so that no chun
 
 
 class AttendingMethod(EncoderMethod):
+    @classmethod
+    def unused_keys(cls, job: FitSettings) -> tuple[str, ...]:
+        of_probe = ("train.probe_examples",) if job.method.get("pooling") == "attention" else ()
+        return *super().unused_keys(job), *of_probe
+
     def start_head(self, training: StageRunner, train: list[Example]) -> None:
         """With attention, `fit_frozen` does this."""
         if not self.attention:
@@ -60,24 +66,16 @@ class AttendingMethod(EncoderMethod):
 
     def refit_attention(self, train: list[Example], validation: list[Example]) -> None:
         """After such a stage: the mean, attention by place alone, or by content too. The documents need vectors."""
-        if not self.attention:
-            return
+        assert self.attention
         by_place = {f"attention.{name}": one.tolist() for name, one in self.attention.named_parameters()}
         candidates = attention.even_attention(self), by_place, attention.fit_attention(self, train, with_head=False)
         attention.load_best(self, candidates, validation)
 
-    def train_chunks(
-        self, training: StageRunner, name: str, train: list[Example], validation: list[Example], encode: bool = False
-    ) -> tuple[list[Example], list[Example], Tensor]:
-        """One stage in which each chunk learns alone. Returns the documents, with vectors if any step needed them."""
+    def train_chunks(self, training: StageRunner, name: str, train: list[Example], validation: list[Example]) -> Tensor:
+        """One stage in which each chunk learns alone. With attention, `refit_attention` must follow."""
         weighted, part = self.weighted(training, train, validation), self.chunk_classifier(self.pooling)
         part.batch_size = self.batch_size
-        logits = training.run(Stage(name, part, weighted, validation, shared=True))
-        if self.attention or encode:
-            train, validation = training.with_vectors(self, train), training.with_vectors(self, validation)
-            self.refit_attention(train, validation)
-            logits = training.logits(part, validation)
-        return train, validation, logits
+        return training.run(Stage(name, part, weighted, validation, shared=True))
 
     def tokens_per_epoch(self, text: TokenizedText) -> float:
         # Attention takes two forward passes in three epochs, and one costs a third of a training pass.

@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import Field, NonNegativeInt, PositiveInt
 from torch import Tensor, nn
 
-from longdoc.config.settings import FitSettings, ProperShare
+from longdoc.config.settings import FitSettings
 from longdoc.data.batching import Chunk, Example, one_for_each_chunk, stratified_share, targets_of
 from longdoc.data.chunking import parts_in_chunks
 from longdoc.data.tokens import TokenizedText
@@ -25,7 +25,7 @@ class Fusion(AttendingMethod):
     class Settings(InputSettings):
         parts: Annotated[int, Field(ge=1, le=32)]
         max_words: PositiveInt
-        held_out: ProperShare
+        held_out: Annotated[float, Field(ge=0, lt=1)]
         merged_layers: Literal["all", "encoder", "hidden"]
         pooling: Literal["attention", "mean", "max"]
         fine_tune_epochs: NonNegativeInt | None = None
@@ -33,7 +33,7 @@ class Fusion(AttendingMethod):
 
     @classmethod
     def unused_keys(cls, job: FitSettings) -> tuple[str, ...]:
-        return ()
+        return tuple(key for key in super().unused_keys(job) if key != "fusion")
 
     @classmethod
     def family(cls) -> type:
@@ -55,9 +55,13 @@ class Fusion(AttendingMethod):
 
     def learn(self, training: StageRunner, train: list[Example], validation: list[Example]) -> Tensor:
         rest, held_out = self.set_aside(self.weighted(training, train, validation), training.settings.seed)
+        stages = self.part_stages(rest, validation)
         for number in range(self.rounds(training)):
-            self.merge(self.train_parts(training, rest, validation, number))
-        return self.fine_tune(training, held_out, validation)
+            self.merge(self.train_parts(training, stages, validation, number))
+        checks = training.with_vectors(self, validation)
+        if self.attention:
+            self.refit_attention(training.with_vectors(self, held_out or rest), checks)
+        return self.fine_tune(training, held_out, validation, training.logits(self, checks))
 
     def rounds(self, training: StageRunner) -> int:
         """A round takes an epoch or more."""
@@ -65,38 +69,45 @@ class Fusion(AttendingMethod):
 
     def set_aside(self, train: list[Example], seed: int) -> tuple[list[Example], list[Example]]:
         """The documents for the sub-models, and those for fine-tuning."""
+        if not self.settings.held_out:
+            return train, []
         held = stratified_share(targets_of(train), self.settings.held_out, seed)
         return list(compress(train, ~held)), list(compress(train, held))
 
-    def train_parts(
-        self, training: StageRunner, train: list[Example], validation: list[Example], number: int = 0
-    ) -> SubModels:
-        """The sub-models of one round. Each starts from the present weights."""
+    def part_stages(self, train: list[Example], validation: list[Example]) -> list[Stage]:
+        """One for each part that has text. All of them train this module's own encoder and head."""
         documents, checks = ([self._in_parts(one) for one in split] for split in (train, validation))
-        sub_model = self.chunk_classifier(self.settings.pooling)
-        trained = SubModels(sub_model, training, validation, start=_weights(sub_model))
+        sub_model, stages = self.chunk_classifier(self.settings.pooling), []
         for part in range(self.settings.parts):
-            own = [parts[part] for parts in documents if parts[part].chunks]
+            own = one_for_each_chunk([parts[part] for parts in documents])
             own_checks = [
                 parts[part] if parts[part].chunks else one for one, parts in zip(validation, checks, strict=True)
             ]
+            # Adam would undo a weight that all of a part's chunks have, so it goes into the rate.
+            weights = [one.weights for one in own if one.weights is not None]
+            factor = float(np.mean(weights)) if weights else 1.0
             if own:
-                sub_model.load_state_dict(trained.start)
-                stage = Stage(f"part{part + 1}", sub_model, own, own_checks, shared=True)
-                training.run(self._in_round(training, stage, number))
-                trained.models.append(_weights(sub_model))
-                trained.examples.append(one_for_each_chunk(own))
+                stages.append(Stage(f"part{part + 1}", sub_model, own, own_checks, shared=True, rate_factor=factor))
+        return stages
+
+    def train_parts(
+        self, training: StageRunner, stages: list[Stage], validation: list[Example], number: int = 0
+    ) -> SubModels:
+        """The sub-models of one round. Each starts from the present weights."""
+        sub_model = self.chunk_classifier(self.settings.pooling)
+        trained = SubModels(sub_model, training, validation, start=_weights(sub_model))
+        for stage in stages:
+            sub_model.load_state_dict(trained.start)
+            training.run(self._in_round(training, stage, number))
+            trained.models.append(_weights(sub_model))
+            trained.examples.append(stage.train)
         return trained
 
     def _in_round(self, training: StageRunner, stage: Stage, number: int) -> Stage:
         """A sub-model's share of its epochs. The rounds' rates fall evenly, around that of a single round."""
-        chunks, rounds = one_for_each_chunk(stage.train), self.rounds(training)
-        if weights := [one.weights for one in chunks if one.weights is not None]:
-            # Adam would undo a weight that all of a part's chunks have.
-            stage = replace(stage, rate_factor=float(np.mean(weights)))
-        if rounds == 1:
+        if (rounds := self.rounds(training)) == 1:
             return stage
-        epochs, batch_size = schedule(len(chunks), stage.module.batch_size, training.epochs, self.train_settings)
+        epochs, batch_size = schedule(len(stage.train), stage.module.batch_size, training.epochs, self.train_settings)
         return replace(
             stage,
             name=f"round{number + 1}_{stage.name}",
@@ -114,12 +125,14 @@ class Fusion(AttendingMethod):
         kept = {name: merged[name] for name in merged if not name.startswith(_LEFT_OUT[self.settings.merged_layers])}
         trained.module.load_state_dict(trained.start | kept)
 
-    def fine_tune(self, training: StageRunner, held_out: list[Example], validation: list[Example]) -> Tensor:
-        checks = training.with_vectors(self, validation)
-        if self.attention:
-            self.refit_attention(training.with_vectors(self, held_out), checks)
-        start, epochs = training.logits(self, checks), self.settings.fine_tune_epochs
-        return start if epochs == 0 else training.run(Stage("fused", self, held_out, validation, epochs, start=start))
+    def fine_tune(
+        self, training: StageRunner, held_out: list[Example], validation: list[Example], start: Tensor
+    ) -> Tensor:
+        """`start` holds the present validation logits, which stand unless an epoch improves on them."""
+        epochs = self.settings.fine_tune_epochs
+        if epochs == 0 or not held_out:
+            return start
+        return training.run(Stage("fused", self, held_out, validation, epochs, start=start))
 
 
 def _weights(module: nn.Module) -> Weights:

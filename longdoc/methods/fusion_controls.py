@@ -23,20 +23,25 @@ from longdoc.training.stages import Stage, StageRunner
 class Control(Fusion):
     """It takes the paper's sub-models: of one round, and with no attention."""
 
-    def __init__(self, settings: Any, task: Task, encoder: Encoder, tokenizer: Tokenizer) -> None:
-        plain = {"rounds": 1, "pooling": settings.pooling.replace("attention", "mean")}
-        super().__init__(settings.model_copy(update=plain), task, encoder, tokenizer)
+    @classmethod
+    def check(cls, job: FitSettings) -> None:
+        if cls.settings_of(job).pooling == "attention":
+            raise LongdocError(f"{cls.__name__} learns no attention. Add method.pooling=mean.")
+        super().check(job)
 
     @classmethod
     def unused_keys(cls, job: FitSettings) -> tuple[str, ...]:
         return "fusion", "method.merged_layers", "method.rounds"
 
+    def rounds(self, training: StageRunner) -> int:
+        return 1
+
     def sub_models(self, training: StageRunner, train: list[Example], validation: list[Example]) -> list[Any]:
         """The very ones that fusion would merge."""
-        models = self.train_parts(training, self.set_aside(train, training.settings.seed)[0], validation).models
-        if len(models) < self.settings.parts:
+        stages = self.part_stages(self.set_aside(train, training.settings.seed)[0], validation)
+        if len(stages) < self.settings.parts:
             raise LongdocError(f"The documents are too short to cut into {self.settings.parts} parts.")
-        return models
+        return self.train_parts(training, stages, validation).models
 
 
 class OneModel(Control):
@@ -44,8 +49,7 @@ class OneModel(Control):
 
     def learn(self, training: StageRunner, train: list[Example], validation: list[Example]) -> Tensor:
         rest, held_out = self.set_aside(train, training.settings.seed)
-        training.run(Stage("parts", self, rest, validation))
-        return self.fine_tune(training, held_out, validation)
+        return self.fine_tune(training, held_out, validation, training.run(Stage("parts", self, rest, validation)))
 
 
 class OnePart(Control):

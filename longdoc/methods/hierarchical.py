@@ -62,8 +62,12 @@ class Hierarchical(AttendingMethod):
         return [(module, self.settings.document_lr) for module in (self.reader, self.document_head)] + super().rates()
 
     def learn(self, training: StageRunner, train: list[Example], validation: list[Example]) -> Tensor:
-        *encoded, _ = self.train_chunks(training, "chunks", train, validation, encode=not self.settings.joint)
+        self.train_chunks(training, "chunks", train, validation)
         epochs, frozen = self.settings.document_epochs, []
+        if self.attention or not self.settings.joint:
+            encoded = training.with_vectors(self, train), training.with_vectors(self, validation)
+        if self.attention:
+            self.refit_attention(*encoded)
         if not self.settings.joint:
             (train, validation), frozen = encoded, [one for one in (self.encoder, self.head, self.attention) if one]
             epochs = epochs or 10  # these cost next to nothing

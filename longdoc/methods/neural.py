@@ -134,7 +134,10 @@ class EncoderMethod(DocumentModule, Method):
         try:
             train, validation = runner.chunk(method, keep=cls.costly_choice)
             training.report_read([total_length(document.characters()) for document in train + validation])
-            with runner.vocabulary(method.encoder, method.tokenizer, train + validation):
+            with (
+                runner.vocabulary(method.encoder, method.tokenizer, train + validation),
+                method.encoder.reusing_frozen_outputs(),
+            ):
                 method.start_head(runner, train)
                 logits = method.learn(runner, train, validation)
         except torch.OutOfMemoryError as error:

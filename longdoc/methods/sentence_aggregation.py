@@ -26,4 +26,9 @@ class SentenceAggregation(AttendingMethod):
         return [[sentence] for sentence in joined(cuts, self.settings.min_tokens, self.room)]
 
     def learn(self, training: StageRunner, train: list[Example], validation: list[Example]) -> Tensor:
-        return self.train_chunks(training, "main", train, validation)[2]
+        logits = self.train_chunks(training, "main", train, validation)
+        if not self.attention:
+            return logits
+        checks = training.with_vectors(self, validation)
+        self.refit_attention(training.with_vectors(self, train), checks)
+        return training.logits(self, checks)

@@ -13,6 +13,11 @@ from longdoc.data.corpus import Task
 from longdoc.encoder.pack import Pack
 
 
+def chunk_pack(examples: Sequence[Example], device: torch.device) -> Pack:
+    """The documents as segments of their chunks' rows."""
+    return Pack([len(one.chunks) for one in examples], device)
+
+
 class ChunkAttention(nn.Module):
     """Weighs a document's chunks by content and place: for each label, where a document has several.
 
@@ -28,7 +33,7 @@ class ChunkAttention(nn.Module):
 
     def forward(self, vectors: Tensor, logits: Tensor, examples: Sequence[Example]) -> Tensor:
         """The documents' logits, from their chunks' vectors and logits."""
-        pack = Pack([len(one.chunks) for one in examples], vectors.device)
+        pack = chunk_pack(examples, vectors.device)
         return pack.sum(self.weights(vectors, examples, pack) * logits.float())
 
     def weights(self, vectors: Tensor, examples: Sequence[Example], pack: Pack) -> Tensor:

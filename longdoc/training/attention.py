@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from longdoc.data.batching import Example, places, targets_of
-from longdoc.encoder.pack import Pack
+from longdoc.models.pooling import chunk_pack
 from longdoc.training.module import DocumentModule
 from longdoc.training.probe import linear_probe, load_layers, log_loss
 
@@ -24,8 +24,9 @@ def even_attention(module: DocumentModule) -> Layers:
 
 def fit_even(module: DocumentModule, documents: Sequence[Example]) -> Layers:
     """The classification layer for the mean of the chunks."""
-    pack, document_loss = _pack(documents), log_loss(module, documents)
-    head = linear_probe(_vectors(documents), len(module.task.classes), lambda logits: document_loss(pack.mean(logits)))
+    vectors, document_loss = _vectors(documents), log_loss(module, documents)
+    pack = chunk_pack(documents, vectors.device)
+    head = linear_probe(vectors, len(module.task.classes), lambda logits: document_loss(pack.mean(logits)))
     return even_attention(module) | {f"head.{name}": values.tolist() for name, values in head.items()}
 
 
@@ -35,9 +36,10 @@ def fit_attention(module: DocumentModule, documents: Sequence[Example], with_hea
     A free vector for each label would overfit. Labels share one, and each also looks where its own logit is high.
     """
     assert module.attention
-    vectors, pack, where = _vectors(documents), _pack(documents), torch.from_numpy(places(documents))
+    vectors, where = _vectors(documents), torch.from_numpy(places(documents))
+    pack, start = chunk_pack(documents, vectors.device), module.attention.place.weight.detach().cpu()
     head = {name: one.cpu() for name, one in module.head.state_dict().items()}
-    known, start = vectors @ head["weight"].T + head["bias"], module.attention.place.weight.detach().cpu()
+    known = None if with_head else vectors @ head["weight"].T + head["bias"]
     common, own = torch.zeros(1, where.shape[1], requires_grad=True), torch.zeros_like(start, requires_grad=True)
     sharpness, by_label = torch.ones((), requires_grad=True), module.task.multilabel
     document_loss = log_loss(module, documents)
@@ -46,7 +48,7 @@ def fit_attention(module: DocumentModule, documents: Sequence[Example], with_hea
         return start + common + by_label * own
 
     def loss(outputs: Tensor) -> Tensor:  # the last output is the shared attention
-        logits, scores = outputs[:, :-1] if with_head else known, outputs[:, -1:] + where @ place().T
+        logits, scores = outputs[:, :-1] if known is None else known, outputs[:, -1:] + where @ place().T
         weights = pack.softmax(scores + sharpness * logits if by_label else scores)
         penalty = _PLACE_PENALTY * (common.square().sum() + own.square().sum()) + _SHARPNESS_PENALTY * sharpness**2
         return document_loss(pack.sum(weights * logits)) + penalty / 2
@@ -76,13 +78,9 @@ def chunk_weights(module: DocumentModule, documents: Sequence[Example]) -> list[
     """The attention of each document, as [chunks, 1] or [chunks, labels]."""
     assert module.attention
     vectors = module.chunk_vectors(documents)
-    pack = Pack([len(one.chunks) for one in documents], vectors.device)
+    pack = chunk_pack(documents, vectors.device)
     return [own.numpy() for own in module.attention.weights(vectors, documents, pack).cpu().split(pack.lengths)]
 
 
 def _vectors(documents: Sequence[Example]) -> Tensor:
     return torch.cat([one.vectors for one in documents if one.vectors is not None])
-
-
-def _pack(documents: Sequence[Example]) -> Pack:
-    return Pack([len(one.chunks) for one in documents], torch.device("cpu"))
