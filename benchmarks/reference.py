@@ -16,28 +16,30 @@ DATASETS = ("newsgroups", "ecthr", "ecthr_articles", "arabic_news")
 SMALL = "scale=small train.epochs=3"  # 3 is the default here too; saying so lets the studies share their runs
 SPARSE = "method.tier=sparse method.name=auto_sparse"
 POSTS = "scale=small scale.train=400 scale.validation=100 scale.test=500 scale.max_words=80 train.epochs=2"
-# The papers' own choices, in place of learned pooling, rounds and the opening. A method ignores those that it lacks.
-PAPERS = "method.pooling=mean method.rounds=1 method.opening=0.0"
-NINE = "linear,hybrid,truncation,sentence_aggregation,key_sentence,longformer,robert,tobert,fusion"
+OPENINGS = "scale=small scale.train=400 scale.validation=100 scale.test=500 scale.max_words=120 train.epochs=3"
+# The papers' own choices, in place of the defaults. A method ignores those that it lacks.
+PAPERS = "method.pooling=mean method.rounds=1 method.held_out=0.2 method.opening=0.0"
+BASELINES = "linear,hybrid,truncation,longformer"
 FIVE = "sentence_aggregation,key_sentence,robert,tobert,fusion"
 
 # Each study's overrides, its data sets, and a folder where it does not use the data set's own.
 STUDIES = {
+    "baselines": (f"method={BASELINES} {SMALL}", DATASETS, None),
+    "seeds": (f"method={BASELINES} seed=1,2,3 {SMALL}", ["ecthr"], None),
+    "defaults": (f"method={FIVE} {SMALL}", DATASETS, "defaults"),
+    "papers": (f"method={FIVE} {PAPERS} {SMALL}", DATASETS, None),
     "hybrid": (f"experiment=hybrid_study {SMALL}", DATASETS, None),
     "fusion": (f"experiment=fusion_study {SMALL}", ["newsgroups"], None),
-    "methods": (f"method={NINE} {PAPERS} {SMALL}", DATASETS, None),
-    "seeds": (f"method={NINE} seed=1,2,3 {PAPERS} {SMALL}", ["ecthr"], None),
-    "pooling": (f"method={FIVE} {SMALL}", ["ecthr"], "pooling"),
-    "rounds": (f"method=fusion {SMALL}", ["newsgroups"], "pooling"),
-    "trainer": (f"method=hf_trainer {SMALL}", DATASETS, None),
-    "characters": (f"experiment=characters method.pooling=mean method.rounds=1 {POSTS}", ["newsgroups"], "characters"),
+    "contracts": ("method=auto,linear,hybrid,truncation encoder=minilm", ["cuad"], None),
+    "trainer": (f"experiment=trainer seed=1,2,3 {OPENINGS}", ["newsgroups", "ecthr"], "trainer"),
+    "characters": (f"experiment=characters {PAPERS} {POSTS}", ["newsgroups"], "characters"),
     "dropout": (f"method=truncation encoder.attention_dropout=0.0,0.1 seed=1,2,3 {POSTS}", ["newsgroups"], "dropout"),
     "linear": ("method=linear", DATASETS, "linear"),
     "sparse": (f"scale=small {SPARSE}", DATASETS, "auto"),
     "frozen": ("scale=small method.tier=frozen method.name=auto_frozen method.time_limit=4m", DATASETS, "auto"),
     "auto": ("scale=small", DATASETS, "auto"),
     "sparse_full": (SPARSE, (*DATASETS, "codiesp"), "auto"),
-    "cuad": (f"{SPARSE} dataset.folds=5 method.time_limit=1h", ["cuad"], "auto"),
+    "cuad_folds": (f"{SPARSE} dataset.folds=5 method.time_limit=1h", ["cuad"], "auto"),
     "movie_reviews": (f"{SPARSE} dataset.folds=10 method.time_limit=1h", ["movie_reviews"], "auto"),
 }
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from statistics import fmean
 
 import numpy as np
-from reference import DATASETS, FIVE, NINE, REFERENCE
+from reference import BASELINES, DATASETS, FIVE, REFERENCE
 
 from longdoc.config.composer import Composer
 from longdoc.results import duration
@@ -21,7 +21,14 @@ from longdoc.results.report.tables import markdown_table
 from longdoc.results.statistics import Scores, difference_interval
 
 DOCS = Path("docs")
-METHODS, AUTO = tuple(NINE.split(",")), ("auto_sparse", "auto_frozen", "auto")
+OF_PAPERS, AUTO = tuple(FIVE.split(",")), ("auto_sparse", "auto_frozen", "auto")
+METHODS = (*BASELINES.split(","), *OF_PAPERS)
+TRAINERS = {
+    "hf_trainer": "The Trainer",
+    "truncation": "longdoc",
+    "half_frozen": "longdoc, `frozen_layers=0.5`",
+    "two_thirds_frozen": "longdoc, `frozen_layers=0.67`",
+}
 
 
 def name_of(method: str, fusion: str | None) -> str:
@@ -39,12 +46,19 @@ def runs_in(folder: str) -> list[Run]:
     return find_runs([REFERENCE / folder]).runs if any((REFERENCE / folder).glob("*/result.json")) else []
 
 
+def runs_on(dataset: str, folder: str) -> list[Run]:
+    return [run for run in runs_in(folder) if (run.result.dataset, run.result.scale) == (dataset, "small")]
+
+
 @cache
 def compared(folder: str, names: tuple[str, ...]) -> Comparison | None:
-    of_auto = [run for run in runs_in("auto") if (run.result.dataset, run.result.scale) == (folder, "small")]
-    runs = [run for run in runs_in(folder) + of_auto if name_of(run.result.method, run.result.fusion) in names]
-    if not set(METHODS) <= set(names):  # a variant has one seed, and is set against the run with the same seed
-        runs = [run for run in runs if run.result.settings.get("seed", 1) == 1]
+    """A table of all methods takes their defaults. A data set's own folder holds the runs with the papers' choices."""
+    if set(METHODS) <= set(names):
+        runs = [run for run in runs_in(folder) if run.result.method not in OF_PAPERS]
+        runs += runs_on(folder, "defaults") + runs_on(folder, "auto")
+    else:  # a variant has one seed, and is set against the run with the same seed
+        runs = [run for run in runs_in(folder) if run.result.seed == 1]
+    runs = [run for run in runs if name_of(run.result.method, run.result.fusion) in names]
     return compare(folder, runs, margin=0.02, level=0.05) if runs else None
 
 
@@ -58,6 +72,10 @@ def points(score: float, sign: str = "") -> str:
     return f"{100 * score:{sign}.1f}"
 
 
+def with_spread(scores: Scores) -> str:
+    return points(scores.mean) + ("" if scores.spread is None else f" ± {points(scores.spread)}")
+
+
 def paired(scores: Scores | None, baseline: Scores | None) -> str:
     if scores is None or baseline is None or scores is baseline:
         return ""
@@ -69,9 +87,10 @@ def conditions(rows: Sequence[ComparedMethod]) -> str:
     sizes, words = rows[0].result.data.documents, rows[0].runs[0].settings["scale.max_words"]
     encoders = " and ".join(sorted({f"`{row.result.encoder}`" for row in rows if row.result.encoder}))
     machines = "; ".join(sorted({str(row.hardware) for row in rows}))
+    length = f"cut to {words:,} words" if words else "read whole"
     return (
         f"`{rows[0].result.dataset}` at scale `{rows[0].result.scale}`: {sizes.train:,} training, {sizes.validation:,} "
-        f"validation and {sizes.test:,} test documents, cut to {words:,} words. Encoder {encoders}, on {machines}. "
+        f"validation and {sizes.test:,} test documents, {length}. Encoder {encoders}, on {machines}. "
         "These figures are not comparable with published ones."
     )
 
@@ -84,9 +103,8 @@ def study(folder: str, names: tuple[str, ...], baseline: str, ranked: bool = Fal
     for place, name in enumerate(rows if ranked else [name for name in names if name in rows], 1):
         row = rows[name]
         searched = f" ({row.search[0].searched})" if len(row.search) > 1 else ""
-        spread = "" if row.scores.spread is None else f" ± {points(row.scores.spread)}"
         difference = paired(row.scores, rows[baseline].scores if baseline in rows else None)
-        scores = points(row.validation), points(row.scores.mean) + spread, difference
+        scores = points(row.validation), with_spread(row.scores), difference
         costs = duration(row.cost.train_seconds), duration(row.cost.predict_seconds)
         cells.append([f"{place}. " * ranked + name + searched, str(len(row.runs)), *scores, *costs])
     lacking = ", ".join(f"`{name}`" for name in names if name not in rows)
@@ -113,7 +131,7 @@ def overview(names: tuple[str, ...]) -> str:
 
 
 def methods(dataset: str) -> str:
-    names = METHODS
+    names = ("auto", *METHODS)
     table = f"### {dataset}\n\n{study(dataset, names, 'hybrid', ranked=True)}"
     if not (comparison := compared(dataset, names)):
         return table
@@ -123,16 +141,33 @@ def methods(dataset: str) -> str:
     return f"{table}\n\n![Test macro F1 against training time, numbered as in the table](plots/{path.name})"
 
 
-def pooling() -> str:
-    """Seed 1 of each method with its defaults, beside the same seed with its paper's choices."""
-    cells = [["Data set", "Method", "Paper's choices", "Defaults", "Gain", "Truncation", "Difference from truncation"]]
-    for run in sorted(runs_in("pooling"), key=lambda run: (run.result.dataset, FIVE.index(run.result.method))):
-        dataset, method = run.result.dataset, run.result.method
-        earlier = rows_of(dataset, (method, "truncation"))
-        (new,) = (row.scores for row in compare(dataset, [run], margin=0.02, level=0.05).rows)
-        old, truncation = earlier[method].scores, earlier["truncation"].scores
-        gain, gap = paired(new, old), paired(new, truncation)
-        cells.append([dataset, method, points(old.mean), points(new.mean), gain, points(truncation.mean), gap])
+def papers() -> str:
+    """Seed 1 of each method with its paper's choices, and what the same seed gains from the defaults."""
+    cells = [["Data set", "Method", "Paper's choices", "Defaults", "Gain", "Defaults less truncation"]]
+    for dataset in DATASETS:
+        earlier = rows_of(dataset, (*OF_PAPERS, "truncation"))
+        latest = {run.result.method: run for run in runs_on(dataset, "defaults") if run.result.seed == 1}
+        for method in OF_PAPERS:
+            old, gains = earlier[method].scores, ["not run", "", ""]
+            if method in latest:
+                (new,) = (row.scores for row in compare(dataset, [latest[method]], margin=0.02, level=0.05).rows)
+                gains = [points(new.mean), paired(new, old), paired(new, earlier["truncation"].scores)]
+            cells.append([dataset, method, points(old.mean), *gains])
+    return markdown_table(cells)
+
+
+def trainer() -> str:
+    """Truncation with and without frozen layers, beside the Hugging Face Trainer."""
+    cells = [["Data set", "Trained by", "Seeds", "Test", "Difference from the Trainer", "Training", "Faster"]]
+    for dataset in DATASETS:
+        if runs := runs_on(dataset, "trainer"):
+            rows = {row.result.method: row for row in compare(dataset, runs, margin=0.02, level=0.05).rows}
+            peer = rows["hf_trainer"]
+            for name, wording in TRAINERS.items():
+                row, seconds = rows[name], rows[name].cost.train_seconds
+                scores = with_spread(row.scores), paired(row.scores, peer.scores)
+                faster = "" if row is peer else f"{peer.cost.train_seconds / seconds:.1f}"
+                cells.append([dataset, wording, str(len(row.runs)), *scores, f"{seconds:.0f} s", faster])
     return markdown_table(cells)
 
 
@@ -158,7 +193,9 @@ TABLES = {
     "methods": lambda: "\n\n".join(map(methods, DATASETS)),
     "fusion": lambda: study("newsgroups", names_in("fusion_study"), "truncation"),
     "characters": lambda: study("characters", ("truncation", "fusion", "fusion_of_characters"), "fusion"),
-    "pooling": pooling,
+    "papers": papers,
+    "contracts": lambda: study("cuad", ("auto", "hybrid", "linear", "truncation"), "hybrid"),
+    "trainer": trainer,
     "auto_small": lambda: auto("small"),
     "auto_full": lambda: auto("full"),
     "linear": linear_floor,

@@ -6,11 +6,13 @@ import numpy as np
 import pytest
 import tiny
 import torch
+from sklearn.metrics import roc_auc_score
 
 from longdoc import Classifier
-from longdoc.data.batching import Example
+from longdoc.data.batching import Example, targets_of
 from longdoc.methods.hybrid import Hybrid
 from longdoc.training import attention
+from longdoc.training.probe import load_layers
 from longdoc.training.stages import StageRunner
 
 
@@ -55,6 +57,29 @@ def test_each_label_attends_to_its_own_place_and_the_mean_stays_where_validation
     assert attention.load_best(method, [learnt, even], list(encoded(method, rng, 100, [[1, 2], [1, 2]]))) is even
     mean = torch.stack([method.head(one.vectors).mean(0) for one in train])
     torch.testing.assert_close(method.document_logits(train), mean, atol=1e-5, rtol=1e-5)
+
+
+def test_label_names_lead_attention_to_their_chunks_and_mere_codes_do_no_harm(tiny_encoder):
+    method, rng = Hybrid.from_pretrained(tiny_encoder, "abcdef", multilabel=True), np.random.default_rng(0)
+    text, width = next(method.tokenizer(["the " * 40])), method.encoder.width
+    names, codes = torch.tensor(rng.normal(size=(2, 6, width))).float()
+
+    def documents(count):
+        """Each of a document's labels shows in one of its 40 chunks."""
+        for target in (rng.random((count, 6)) < 0.3).astype(np.float32):
+            vectors = torch.tensor(rng.normal(size=(40, width))).float()
+            vectors[rng.permutation(40)[:6]] += torch.from_numpy(target)[:, None] * names * 4 / width**0.5
+            yield Example(text, [[(row, row + 1)] for row in range(40)], target, vectors)
+
+    train, new = list(documents(40)), list(documents(200))
+
+    def area_under_curve(hints):
+        method.attention.place.weight.data.zero_()
+        load_layers(method, attention.fit_attention(method, train, with_head=True, names=hints))
+        return roc_auc_score(targets_of(new), method.document_logits(new).detach())
+
+    unaided = area_under_curve(None)
+    assert area_under_curve(names) > unaided + 0.1 and area_under_curve(codes) > unaided - 0.03
 
 
 def test_each_round_goes_on_from_the_last_merge_and_all_cost_what_one_does(train, monkeypatch):

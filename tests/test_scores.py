@@ -64,16 +64,29 @@ def test_a_few_right_answers_do_not_make_a_model_certain():
     assert Calibrator.fit(targets * 1.0, targets, False, DEFAULTS).probabilities(targets * 1.0).max() < 0.96
 
 
-def test_each_threshold_is_the_best_for_its_label():
+def sampled_labels(rng, count):
+    """Scores that are neither scaled nor centred, of a rare label and a common one."""
+    true_logits = rng.normal([-4, 0], 1.5, (count, 2))
+    return true_logits / 4 + 0.3, rng.random(true_logits.shape) < special.expit(true_logits)
+
+
+def test_thresholds_from_few_documents_come_close_to_the_best_on_many():
     rng = np.random.default_rng(0)
-    logits = rng.normal([-3, 0], 1, (600, 2))
-    targets = rng.random(logits.shape) < special.expit(logits)
-    calibrator = Calibrator.fit(logits, targets, True, DEFAULTS)
-    probabilities = calibrator.probabilities(logits)
-    scores = [reference.f1_score(targets, probabilities > cut, average=None) for cut in np.arange(1, 40) / 40]
-    assert reference.f1_score(targets, calibrator.labels(probabilities), average=None) == pytest.approx(
-        np.max(scores, 0)
-    )
+    logits, targets = sampled_labels(rng, 5000)
+    curves = (reference.precision_recall_curve(*pair) for pair in zip(targets.T, logits.T, strict=True))
+    best = [np.max(2 * precision * recall / np.maximum(precision + recall, 1e-9)) for precision, recall, _ in curves]
+    calibrators = (Calibrator.fit(*sampled_labels(rng, 100), True, DEFAULTS) for _ in range(20))
+    scores = [reference.f1_score(targets, one.predict(logits), average=None) for one in calibrators]
+    assert np.mean(scores, 0) == pytest.approx(best, abs=0.04)
+
+
+@pytest.mark.parametrize("calibration", ["none", "temperature"])
+def test_less_calibration_changes_the_probabilities_and_not_the_labels(calibration):
+    logits, targets = sampled_labels(np.random.default_rng(0), 300)
+    settings = DEFAULTS, DEFAULTS.model_copy(update={"calibration": calibration})
+    full, other = (Calibrator.fit(logits, targets, True, one) for one in settings)
+    assert not np.allclose(full.probabilities(logits), other.probabilities(logits), atol=0.1)
+    assert np.array_equal(full.predict(logits), other.predict(logits))
 
 
 @pytest.mark.parametrize("offset", [0, 3])

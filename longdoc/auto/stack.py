@@ -13,7 +13,7 @@ from scipy import special
 from longdoc.auto.blending import Weights, blend
 from longdoc.auto.problem import Problem
 from longdoc.data.corpus import Task
-from longdoc.models.calibration import Calibrator, cross_entropy
+from longdoc.models.calibration import Calibrator, best_thresholds, cross_entropy
 from longdoc.models.cascade import Gate, margins
 from longdoc.results.metrics import macro_f1
 
@@ -122,18 +122,9 @@ class Stack:
         """The blend's logits are calibrated, so this only sets the decisions for macro F1."""
         plain = Calibrator.identity(self.task)
         if self.task.multilabel:
-            thresholds = [self.threshold] * truth.shape[1] if self.threshold else _thresholds(special.expit(logits))
+            given = [self.threshold] * truth.shape[1]
+            thresholds = given if self.threshold else best_thresholds(special.expit(logits))
             return plain.model_copy(update={"thresholds": thresholds})
         lift = -0.5 * np.log(truth.sum(0) + 1.0)  # rare classes count as much as common ones in macro F1
         lifted = plain.model_copy(update={"bias": (lift - lift.mean()).tolist()})
         return max((plain, lifted), key=lambda one: macro_f1(truth, one.predict(logits), self.task))
-
-
-def _thresholds(probabilities: np.ndarray) -> list[float]:
-    """For calibrated probabilities, a label's best threshold is half of its best F1 (Lipton and others, 2014).
-
-    That F1 is the one that the probabilities themselves expect, which a few positives disturb less than the real one.
-    """
-    hits = np.sort(probabilities, axis=0)[::-1].cumsum(0)
-    best = (2 * hits / (np.arange(1, len(hits) + 1)[:, None] + hits[-1])).max(0)
-    return (best / 2).clip(0.01, 0.5).tolist()

@@ -41,8 +41,9 @@ class AttendingMethod(EncoderMethod):
 
         def work() -> dict[str, Any]:
             encoded, checks = training.with_vectors(part, train), training.with_vectors(part, validation)
-            candidates = attention.fit_even(part, encoded), attention.fit_attention(part, encoded, with_head=True)
-            layers = attention.load_best(part, candidates, checks)
+            names = self._name_vectors(training) if self.task.multilabel else None
+            learnt = attention.fit_attention(part, encoded, with_head=True, names=names)
+            layers = attention.load_best(part, [attention.fit_even(part, encoded), learnt], checks)
             return {
                 "layers": layers,
                 "weights": [one.tolist() for one in attention.chunk_weights(part, encoded)],
@@ -52,6 +53,10 @@ class AttendingMethod(EncoderMethod):
         found = training.cached("frozen", fingerprint(part, train, validation), work)
         load_layers(self, found["layers"])
         return [np.array(one, dtype=np.float32) for one in found["weights"]], torch.tensor(found["validation_logits"])
+
+    def _name_vectors(self, training: StageRunner) -> Tensor:
+        names = [Example(text, [[(0, min(len(text), self.room))]]) for text in training.class_names(self.tokenizer)]
+        return torch.cat([one.vectors for one in training.with_vectors(self, names) if one.vectors is not None])
 
     def weighted(self, training: StageRunner, train: list[Example], validation: list[Example]) -> list[Example]:
         """The documents for a stage in which each chunk learns alone, with its loss weighted by its attention."""

@@ -10,8 +10,7 @@ from longdoc.config.settings import ProperShare, Section, TrainSettings
 from longdoc.data.corpus import Task
 
 _SCALES = (0.05, 50.0)  # a larger scale would only magnify rounding noise
-_THRESHOLDS = np.array(sorted(np.arange(1, 40) / 40, key=lambda threshold: abs(threshold - 0.5)))
-_POSITIVES_FOR_OWN_THRESHOLD = 5
+_SMALLEST_THRESHOLD = 1e-9
 
 
 class Calibrator(Section):
@@ -21,23 +20,17 @@ class Calibrator(Section):
 
     @classmethod
     def fit(cls, logits: np.ndarray, targets: np.ndarray, multilabel: bool, settings: TrainSettings) -> Self:
-        documents, classes = targets.shape
-        scale, bias = 1.0, np.zeros(classes)
-        if settings.calibration != "none":
-            loss, (scale,), bias = _calibrate([logits], targets, multilabel, with_bias=False)
-            if settings.calibration == "auto" and (multilabel or targets.any(0).all()):
-                # Biases can change predictions, so they must earn their place: the Bayesian information criterion.
-                biased_loss, *biased = _calibrate([logits], targets, multilabel, with_bias=True)
-                # The logits must earn theirs too, or biases would level a collapsed model and let noise decide.
-                blind_loss = _calibrate([np.zeros_like(logits)], targets, multilabel, with_bias=True)[0]
-                price = np.log(documents + 1) / (2 * documents)
-                if biased_loss < min(loss - (classes - 1 + multilabel) * price, blind_loss - price):
-                    (scale,), bias = biased
+        scale, bias = _scale_and_bias(logits, targets, multilabel, settings.calibration)
         thresholds = None
         if multilabel and settings.threshold:
-            thresholds = [settings.threshold] * classes
-        elif multilabel:
-            thresholds = _best_thresholds(special.expit(scale * logits + bias), targets)
+            thresholds = [settings.threshold] * len(bias)
+        elif multilabel and settings.calibration == "auto":
+            thresholds = best_thresholds(special.expit(scale * logits + bias))
+        elif multilabel:  # that rule needs calibrated probabilities, so take its cuts in the logits
+            true_scale, true_bias = _scale_and_bias(logits, targets, multilabel, "auto")
+            cuts = special.logit(best_thresholds(special.expit(true_scale * logits + true_bias)))
+            own = special.expit(scale * (cuts - true_bias) / true_scale + bias)
+            thresholds = own.clip(_SMALLEST_THRESHOLD, 1 - _SMALLEST_THRESHOLD).tolist()
         return cls(scale=scale, bias=bias.tolist(), thresholds=thresholds)
 
     @classmethod
@@ -96,6 +89,24 @@ def cross_entropy(logits: np.ndarray, targets: np.ndarray, multilabel: bool) -> 
     return float(loss.sum() / len(logits)), (probabilities - targets) / len(logits)
 
 
+def _scale_and_bias(
+    logits: np.ndarray, targets: np.ndarray, multilabel: bool, calibration: str
+) -> tuple[float, np.ndarray]:
+    documents, classes = targets.shape
+    if calibration == "none":
+        return 1.0, np.zeros(classes)
+    loss, (scale,), bias = _calibrate([logits], targets, multilabel, with_bias=False)
+    if calibration == "auto" and (multilabel or targets.any(0).all()):
+        # Biases can change predictions, so they must earn their place: the Bayesian information criterion.
+        biased_loss, *biased = _calibrate([logits], targets, multilabel, with_bias=True)
+        # The logits must earn theirs too, or biases would level a collapsed model and let noise decide.
+        blind_loss = _calibrate([np.zeros_like(logits)], targets, multilabel, with_bias=True)[0]
+        price = np.log(documents + 1) / (2 * documents)
+        if biased_loss < min(loss - (classes - 1 + multilabel) * price, blind_loss - price):
+            (scale,), bias = biased
+    return scale, bias
+
+
 def _calibrate(
     members: Sequence[np.ndarray], targets: np.ndarray, multilabel: bool, with_bias: bool, lowest: float = _SCALES[0]
 ) -> tuple:
@@ -119,10 +130,11 @@ def _calibrate(
     return best.fun, best.x[:count].tolist(), best.x[count:] - centre @ best.x[:count]
 
 
-def _best_thresholds(probabilities: np.ndarray, targets: np.ndarray) -> list[float]:
-    """Each label's best for F1, the nearest to 0.5 among equals. Rare labels share the best for all labels."""
-    hits = np.array([((probabilities > threshold) & targets).sum(0) for threshold in _THRESHOLDS])
-    sizes = np.array([(probabilities > threshold).sum(0) for threshold in _THRESHOLDS]) + targets.sum(0)
-    own = (hits / np.maximum(sizes, 1)).argmax(0)
-    shared = (hits.sum(1) / np.maximum(sizes.sum(1), 1)).argmax()
-    return _THRESHOLDS[np.where(targets.sum(0) >= _POSITIVES_FOR_OWN_THRESHOLD, own, shared)].tolist()
+def best_thresholds(probabilities: np.ndarray) -> list[float]:
+    """For calibrated probabilities, a label's best threshold is half of its best F1 (Lipton and others, 2014).
+
+    That F1 is the one that the probabilities themselves expect, which a few positives disturb less than the real one.
+    """
+    hits = np.sort(probabilities, axis=0)[::-1].cumsum(0)
+    best = (2 * hits / (np.arange(1, len(hits) + 1)[:, None] + hits[-1])).max(0)
+    return (best / 2).clip(0.01, 0.5).tolist()

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from longdoc.data.batching import Example, places, targets_of
 from longdoc.models.pooling import chunk_pack
@@ -15,6 +16,7 @@ Layers = dict[str, list]  # weights by name, as JSON can hold them
 
 _PLACE_PENALTY = 3.0  # a place must clearly matter before attention leans to it
 _SHARPNESS_PENALTY = 1.0
+_NAME_WEIGHT = 12.0  # how far a label's weights start out in the direction of its name
 
 
 def even_attention(module: DocumentModule) -> Layers:
@@ -30,10 +32,14 @@ def fit_even(module: DocumentModule, documents: Sequence[Example]) -> Layers:
     return even_attention(module) | {f"head.{name}": values.tolist() for name, values in head.items()}
 
 
-def fit_attention(module: DocumentModule, documents: Sequence[Example], with_head: bool) -> Layers:
+def fit_attention(
+    module: DocumentModule, documents: Sequence[Example], with_head: bool, names: Tensor | None = None
+) -> Layers:
     """From the module's present weights for places, and with its classification layer unless that is fitted too.
 
     A free vector for each label would overfit. Labels share one, and each also looks where its own logit is high.
+    With the vectors of the labels' `names`, it first looks at the chunks that are like its name. How far the names are
+    trusted is fitted too, since they may be mere codes.
     """
     assert module.attention
     vectors, where = _vectors(documents), torch.from_numpy(places(documents))
@@ -42,7 +48,12 @@ def fit_attention(module: DocumentModule, documents: Sequence[Example], with_hea
     known = None if with_head else vectors @ head["weight"].T + head["bias"]
     common, own = torch.zeros(1, where.shape[1], requires_grad=True), torch.zeros_like(start, requires_grad=True)
     sharpness, by_label = torch.ones((), requires_grad=True), module.task.multilabel
-    document_loss = log_loss(module, documents)
+    document_loss, trust = log_loss(module, documents), torch.ones((), requires_grad=True)
+
+    def prior() -> Tensor | float:
+        if names is None:
+            return 0.0
+        return _NAME_WEIGHT * trust * functional.pad(functional.normalize(names - names.mean(0)), (0, 0, 0, 1))
 
     def place() -> Tensor:
         return start + common + by_label * own
@@ -53,7 +64,8 @@ def fit_attention(module: DocumentModule, documents: Sequence[Example], with_hea
         penalty = _PLACE_PENALTY * (common.square().sum() + own.square().sum()) + _SHARPNESS_PENALTY * sharpness**2
         return document_loss(pack.sum(weights * logits)) + penalty / 2
 
-    fitted = linear_probe(vectors, with_head * len(head["bias"]) + 1, loss, also=[common, own, sharpness])
+    also = [common, own, sharpness, *[trust] * (names is not None)]
+    fitted = linear_probe(vectors, with_head * len(head["bias"]) + 1, loss, also, prior)
     if with_head:
         head = {name: values[:-1] for name, values in fitted.items()}
     content = fitted["weight"][-1:] + sharpness * head["weight"] if by_label else fitted["weight"][-1:]

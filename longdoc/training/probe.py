@@ -44,9 +44,16 @@ def log_loss(module: DocumentModule, examples: Sequence[Example]) -> Callable[[T
 
 
 def linear_probe(
-    vectors: Tensor, classes: int, summed_loss: Callable[[Tensor], Tensor], also: Sequence[Tensor] = ()
+    vectors: Tensor,
+    classes: int,
+    summed_loss: Callable[[Tensor], Tensor],
+    also: Sequence[Tensor] = (),
+    prior: Callable[[], Tensor | float] = lambda: 0.0,
 ) -> dict[str, Tensor]:
-    """The weight and bias of a penalised logistic regression. `also` are the loss's own parameters, fitted in place."""
+    """The weight and bias of a penalised logistic regression. `also` are further parameters, fitted in place.
+
+    The penalty draws the weight towards `prior()`, which is for vectors that are centred and scaled to length 1.
+    """
     centre = vectors.mean(0)
     spread = (vectors - centre).norm(dim=1).mean().clamp(min=0.1 * vectors.norm(dim=1).mean())
     features = (vectors - centre) / spread
@@ -56,10 +63,10 @@ def linear_probe(
     def objective() -> Tensor:
         optimizer.zero_grad()
         penalty = (_WEIGHT_PENALTY * weight.square().sum() + _BIAS_PENALTY * bias.square().sum()) / 2
-        total = summed_loss(features @ weight.T + bias) + penalty
+        total = summed_loss(features @ (prior() + weight).T + bias) + penalty
         total.backward()
         return total
 
     optimizer.step(objective)
-    scaled = weight.detach() / spread
+    scaled = (prior() + weight).detach() / spread
     return {"weight": scaled, "bias": bias.detach() - scaled @ centre}

@@ -22,7 +22,7 @@ from torch import Tensor, nn
 from longdoc.config.settings import TrainSettings
 from longdoc.data.batching import Example, targets_of
 from longdoc.data.datamodule import DocumentDataModule
-from longdoc.data.tokens import Tokenizer
+from longdoc.data.tokens import TokenizedText, Tokenizer
 from longdoc.encoder.engine import Encoder
 from longdoc.errors import LongdocError
 from longdoc.inference.model_folder import save_arrays
@@ -183,12 +183,16 @@ class StageRunner:
         """A result that JSON can hold, kept like a shared stage. `key` is a `fingerprint`."""
         return self.training.cached(self.training.workspace.shared / f"{name}-{key}.json", work)
 
+    def class_names(self, tokenizer: Tokenizer) -> list[TokenizedText]:
+        return list(tokenizer([name.replace("_", " ") for name in self.training.data.task.classes]))
+
     def vocabulary(self, encoder: Encoder, tokenizer: Tokenizer, documents: list[Example]) -> AbstractContextManager:
-        """Within the block, the encoder holds the documents' tokens alone, unless the user saves checkpoints of it."""
+        """Within the block, the encoder holds only the tokens in use, unless the user saves checkpoints of it."""
         if any(isinstance(callback, Checkpoint) for callback in self.options.own_callbacks()):
             return nullcontext()
         used = np.zeros(encoder.model.config.vocab_size, dtype=bool)
-        for ids in (tokenizer.prefix, tokenizer.suffix, *(one.text.ids for one in documents)):
+        texts = [*(one.text for one in documents), *self.class_names(tokenizer)]
+        for ids in (tokenizer.prefix, tokenizer.suffix, *(text.ids for text in texts)):
             used[ids] = True
         return encoder.vocabulary(np.flatnonzero(used))
 
