@@ -94,6 +94,7 @@ def test_each_round_goes_on_from_the_last_merge_and_all_cost_what_one_does(train
     monkeypatch.setattr(StageRunner, "run", watched)
     once, twice = (tiny.result_of(train("method=fusion", f"method.rounds={n}", "train.epochs=3")) for n in (1, 2))
     assert once["cost"]["train_tokens"] == twice["cost"]["train_tokens"]
+    assert "fused" not in twice["stages"]
     assert [twice["stages"][f"round{number}_part1"]["epochs"] for number in (1, 2)] == [2, 1]
     merged = sum(seen[f"round1_part{part}"][1] for part in (1, 2, 3)) / 3
     for part in (1, 2, 3):

@@ -118,7 +118,8 @@ def test_fusion_follows_the_paper(train, monkeypatch, layers):
 
     monkeypatch.setattr(StageRunner, "run", watched)
     table = [*tiny.rows(), {"id": "short", "text": "levy duty", "label": "tax", "split": "train"}]
-    train("method=fusion", "method.pooling=mean", f"method.merged_layers={layers}", "train.epochs=1", rows=table)
+    of_paper = "method.pooling=mean", "method.held_out=0.2", f"method.merged_layers={layers}"
+    train("method=fusion", *of_paper, "train.epochs=1", rows=table)
     *parts, (merged, _, held_out) = seen.values()
     assert list(seen) == ["part1", "part2", "part3", "fused"]
     assert len(held_out) == round(0.2 * len(held_out | parts[0][2]))

@@ -21,7 +21,7 @@ hydra:
       dataset.keep_paragraph_numbers: true
 
 variants:
-  - method=fusion method.rounds=1 method.pooling=mean method.merged_layers=hidden method.fine_tune_epochs=null
+  - method=fusion method.rounds=1 method.pooling=mean method.held_out=0.2 method.merged_layers=hidden method.fine_tune_epochs=null
   - method=truncation
   - method=longformer scale.encoders.en=${scale.encoders.long}
 

@@ -9,13 +9,13 @@ train:
 
 variants:
   - method=truncation
-  - method=fusion method.rounds=1 method.pooling=mean fusion=glob(*)
-  - method=fusion method.rounds=1 method.pooling=mean method.name=merged_only method.fine_tune_epochs=0
-  - method=fusion method.rounds=1 method.pooling=mean method.name=fully_fine_tuned method.fine_tune_epochs=null
-  - method=fusion method.pooling=mean method.name=part1_alone method._target_=longdoc.methods.fusion_controls.OnePart +method.part=1
-  - method=fusion method.pooling=mean method.name=part2_alone method._target_=longdoc.methods.fusion_controls.OnePart +method.part=2
-  - method=fusion method.pooling=mean method.name=part3_alone method._target_=longdoc.methods.fusion_controls.OnePart +method.part=3
-  - method=fusion method.pooling=mean method.name=ensemble method._target_=longdoc.methods.fusion_controls.Ensemble
-  - method=fusion method.pooling=mean method.name=one_model method._target_=longdoc.methods.fusion_controls.OneModel
-  - method=fusion method.rounds=1 method.pooling=mean method.name=two_parts method.parts=2
-  - method=fusion method.rounds=1 method.pooling=mean method.name=five_parts method.parts=5
+  - method=fusion method.rounds=1 method.pooling=mean method.held_out=0.2 fusion=glob(*)
+  - method=fusion method.rounds=1 method.pooling=mean method.held_out=0.2 method.name=merged_only method.fine_tune_epochs=0
+  - method=fusion method.rounds=1 method.pooling=mean method.held_out=0.2 method.name=fully_fine_tuned method.fine_tune_epochs=null
+  - method=fusion method.pooling=mean method.held_out=0.2 method.name=part1_alone method._target_=longdoc.methods.fusion_controls.OnePart +method.part=1
+  - method=fusion method.pooling=mean method.held_out=0.2 method.name=part2_alone method._target_=longdoc.methods.fusion_controls.OnePart +method.part=2
+  - method=fusion method.pooling=mean method.held_out=0.2 method.name=part3_alone method._target_=longdoc.methods.fusion_controls.OnePart +method.part=3
+  - method=fusion method.pooling=mean method.held_out=0.2 method.name=ensemble method._target_=longdoc.methods.fusion_controls.Ensemble
+  - method=fusion method.pooling=mean method.held_out=0.2 method.name=one_model method._target_=longdoc.methods.fusion_controls.OneModel
+  - method=fusion method.rounds=1 method.pooling=mean method.held_out=0.2 method.name=two_parts method.parts=2
+  - method=fusion method.rounds=1 method.pooling=mean method.held_out=0.2 method.name=five_parts method.parts=5

@@ -33,7 +33,8 @@ class Fusion(AttendingMethod):
 
     @classmethod
     def unused_keys(cls, job: FitSettings) -> tuple[str, ...]:
-        return tuple(key for key in super().unused_keys(job) if key != "fusion")
+        of_last_stage = () if job.method.get("held_out") else ("method.fine_tune_epochs",)
+        return *(key for key in super().unused_keys(job) if key != "fusion"), *of_last_stage
 
     @classmethod
     def family(cls) -> type:
