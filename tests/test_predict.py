@@ -73,9 +73,10 @@ def test_the_page_and_the_spreadsheet_keep_text_as_text(model, tmp_path):
     table = tiny.write_rows(tmp_path / "new.jsonl", [{"id": "=1+1", "text": "<script>x</script> levy duty tariff"}])
     for name in ("out.html", "out.csv"):
         longdoc("predict", model, table, "--evidence", 1, "--output", tmp_path / name)
+    label = Classifier.load(model).predict(["<script>x</script> levy duty tariff"])[0]["prediction"]
     page = (tmp_path / "out.html").read_text()
     assert "<mark" in page and "&lt;script&gt;x" in page and "<script" not in page
-    assert list(csv.reader((tmp_path / "out.csv").read_text("utf-8-sig").splitlines()))[1][0] == "'=1+1"
+    assert list(csv.reader((tmp_path / "out.csv").read_text("utf-8-sig").splitlines()))[1][:2] == ["'=1+1", label]
 
 
 def test_a_failure_midway_keeps_the_earlier_file(model, refusal, tmp_path):
