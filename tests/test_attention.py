@@ -10,6 +10,7 @@ from sklearn.metrics import roc_auc_score
 
 from longdoc import Classifier
 from longdoc.data.batching import Example, targets_of
+from longdoc.methods.fusion import Fusion
 from longdoc.methods.hybrid import Hybrid
 from longdoc.training import attention
 from longdoc.training.probe import load_layers
@@ -99,6 +100,20 @@ def test_each_round_goes_on_from_the_last_merge_and_all_cost_what_one_does(train
     merged = sum(seen[f"round1_part{part}"][1] for part in (1, 2, 3)) / 3
     for part in (1, 2, 3):
         torch.testing.assert_close(seen[f"round2_part{part}"][0], merged)
+
+
+def test_a_last_merge_that_is_worse_is_not_kept(train, monkeypatch):
+    heads, merge = [], Fusion.merge
+
+    def spoilt_at_last(method, trained):
+        merge(method, trained)
+        if len(heads) == 2:
+            method.head.weight.data.neg_()
+        heads.append(method.head.weight.detach().clone())
+
+    monkeypatch.setattr(Fusion, "merge", spoilt_at_last)
+    saved = Classifier.load(train("method=fusion", "method.pooling=mean")).saved.model.network.head.weight
+    assert len(heads) == 3 and any(torch.equal(saved, head) for head in heads[:2])
 
 
 def test_key_sentences_start_with_the_opening(train):

@@ -17,6 +17,7 @@ from longdoc.training.probe import load_layers
 from longdoc.training.stages import Stage, StageRunner
 
 EXPLORING = 0.3  # the share of training that ignores attention, so that no chunk is left out for good
+_NAMES_MARGIN = 0.05  # names that say nothing can win by chance, and are then a poor start for fine-tuning
 
 
 class AttendingMethod(EncoderMethod):
@@ -41,9 +42,12 @@ class AttendingMethod(EncoderMethod):
 
         def work() -> dict[str, Any]:
             encoded, checks = training.with_vectors(part, train), training.with_vectors(part, validation)
+            candidates = attention.fit_even(part, encoded), attention.fit_attention(part, encoded, with_head=True)
             names = self._name_vectors(training) if self.task.multilabel else None
-            learnt = attention.fit_attention(part, encoded, with_head=True, names=names)
-            layers = attention.load_best(part, [attention.fit_even(part, encoded), learnt], checks)
+            named = None if names is None else attention.fit_attention(part, encoded, with_head=True, names=names)
+            layers = attention.load_best(part, candidates, checks)
+            if named:
+                layers = attention.load_best(part, (layers, named), checks, margin=_NAMES_MARGIN)
             return {
                 "layers": layers,
                 "weights": [one.tolist() for one in attention.chunk_weights(part, encoded)],

@@ -56,13 +56,23 @@ class Fusion(AttendingMethod):
 
     def learn(self, training: StageRunner, train: list[Example], validation: list[Example]) -> Tensor:
         rest, held_out = self.set_aside(self.weighted(training, train, validation), training.settings.seed)
-        stages = self.part_stages(rest, validation)
-        for number in range(self.rounds(training)):
-            self.merge(self.train_parts(training, stages, validation, number))
+        self.fuse(training, self.part_stages(rest, validation), validation)
         checks = training.with_vectors(self, validation)
         if self.attention:
             self.refit_attention(training.with_vectors(self, held_out or rest), checks)
         return self.fine_tune(training, held_out, validation, training.logits(self, checks))
+
+    def fuse(self, training: StageRunner, stages: list[Stage], validation: list[Example]) -> None:
+        """Train and merge in rounds, and end with the merge that is best on validation."""
+        best: tuple[float, Weights] | None = None
+        for number in range(rounds := self.rounds(training)):
+            self.merge(trained := self.train_parts(training, stages, validation, number))
+            merged = _weights(trained.module)
+            score = trained.log_likelihood(merged) if rounds > 1 else 0.0
+            if best is None or score > best[0]:
+                best = score, merged
+        assert best
+        trained.module.load_state_dict(best[1])
 
     def rounds(self, training: StageRunner) -> int:
         """A round takes an epoch or more."""

@@ -17,6 +17,7 @@ Layers = dict[str, list]  # weights by name, as JSON can hold them
 _PLACE_PENALTY = 3.0  # a place must clearly matter before attention leans to it
 _SHARPNESS_PENALTY = 1.0
 _NAME_WEIGHT = 12.0  # how far a label's weights start out in the direction of its name
+_MOST_TRUST = 2.0  # times that; with no bound, the names would be a way around the penalty on weights
 
 
 def even_attention(module: DocumentModule) -> Layers:
@@ -53,7 +54,8 @@ def fit_attention(
     def prior() -> Tensor | float:
         if names is None:
             return 0.0
-        return _NAME_WEIGHT * trust * functional.pad(functional.normalize(names - names.mean(0)), (0, 0, 0, 1))
+        directions = functional.pad(functional.normalize(names - names.mean(0)), (0, 0, 0, 1))
+        return _NAME_WEIGHT * trust.clamp(-_MOST_TRUST, _MOST_TRUST) * directions
 
     def place() -> Tensor:
         return start + common + by_label * own
@@ -74,13 +76,16 @@ def fit_attention(
 
 
 @torch.no_grad()
-def load_best(module: DocumentModule, candidates: Sequence[Layers], validation: Sequence[Example]) -> Layers:
-    """Those with the lowest validation loss, and in a tie the first."""
+def load_best(
+    module: DocumentModule, candidates: Sequence[Layers], validation: Sequence[Example], margin: float = 0.0
+) -> Layers:
+    """Those with the lowest validation loss. The first stay unless others are lower by more than this share."""
     losses = []
     for layers in candidates:
         load_layers(module, layers)
         logits = module.logits_from(module.chunk_vectors(validation), validation).cpu().numpy()
         losses.append(module.calibrated_metrics(logits, targets_of(validation))["loss"])
+    losses[0] *= 1 - margin
     load_layers(module, best := candidates[int(np.argmin(losses))])
     return best
 
