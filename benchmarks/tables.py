@@ -26,8 +26,8 @@ METHODS = (*BASELINES.split(","), *OF_PAPERS)
 TRAINERS = {
     "hf_trainer": "The Trainer",
     "truncation": "longdoc",
-    "half_frozen": "longdoc, `frozen_layers=0.5`",
-    "two_thirds_frozen": "longdoc, `frozen_layers=0.67`",
+    "half_frozen": "longdoc, half frozen",
+    "two_thirds_frozen": "longdoc, two thirds frozen",
 }
 
 
