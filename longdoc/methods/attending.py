@@ -60,7 +60,7 @@ class AttendingMethod(EncoderMethod):
 
     def _name_vectors(self, training: StageRunner) -> Tensor:
         names = [Example(text, [[(0, min(len(text), self.room))]]) for text in training.class_names(self.tokenizer)]
-        return torch.cat([one.vectors for one in training.with_vectors(self, names) if one.vectors is not None])
+        return self.chunk_vectors(training.with_vectors(self, names)).cpu()
 
     def weighted(self, training: StageRunner, train: list[Example], validation: list[Example]) -> list[Example]:
         """The documents for a stage in which each chunk learns alone, with its loss weighted by its attention."""
@@ -73,15 +73,23 @@ class AttendingMethod(EncoderMethod):
             for one, own in zip(train, weights, strict=True)
         ]
 
-    def refit_attention(self, train: list[Example], validation: list[Example]) -> None:
-        """After such a stage: the mean, attention by place alone, or by content too. The documents need vectors."""
-        assert self.attention
+    def refit_attention(
+        self, training: StageRunner, train: list[Example], validation: list[Example]
+    ) -> tuple[list[Example], list[Example]]:
+        """After such a stage: the mean, attention by place alone, or by content too.
+
+        Returns the documents with their vectors. Without attention there is nothing to fit, and nothing is encoded.
+        """
+        if not self.attention:
+            return train, validation
+        train, validation = training.with_vectors(self, train), training.with_vectors(self, validation)
         by_place = {f"attention.{name}": one.tolist() for name, one in self.attention.named_parameters()}
         candidates = attention.even_attention(self), by_place, attention.fit_attention(self, train, with_head=False)
         attention.load_best(self, candidates, validation)
+        return train, validation
 
     def train_chunks(self, training: StageRunner, name: str, train: list[Example], validation: list[Example]) -> Tensor:
-        """One stage in which each chunk learns alone. With attention, `refit_attention` must follow."""
+        """One stage in which each chunk learns alone. `refit_attention` must follow."""
         weighted, part = self.weighted(training, train, validation), self.chunk_classifier(self.pooling)
         part.batch_size = self.batch_size
         return training.run(Stage(name, part, weighted, validation, shared=True))

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from itertools import accumulate, compress, pairwise
+from operator import itemgetter
 from typing import Annotated, Literal
 
 import numpy as np
@@ -56,23 +57,24 @@ class Fusion(AttendingMethod):
 
     def learn(self, training: StageRunner, train: list[Example], validation: list[Example]) -> Tensor:
         rest, held_out = self.set_aside(self.weighted(training, train, validation), training.settings.seed)
-        self.fuse(training, self.part_stages(rest, validation), validation)
-        checks = training.with_vectors(self, validation)
-        if self.attention:
-            self.refit_attention(training.with_vectors(self, held_out or rest), checks)
+        checks = self.fuse(training, self.part_stages(rest, validation), validation)
+        self.refit_attention(training, held_out or rest, checks)
         return self.fine_tune(training, held_out, validation, training.logits(self, checks))
 
-    def fuse(self, training: StageRunner, stages: list[Stage], validation: list[Example]) -> None:
-        """Train and merge in rounds, and end with the merge that is best on validation."""
-        best: tuple[float, Weights] | None = None
-        for number in range(rounds := self.rounds(training)):
+    def fuse(self, training: StageRunner, stages: list[Stage], validation: list[Example]) -> list[Example]:
+        """Train and merge in rounds, and end with the merge that is best on validation.
+
+        Returns the validation documents with that merge's vectors.
+        """
+
+        def one_round(number: int) -> tuple[float, Weights, list[Example]]:
             self.merge(trained := self.train_parts(training, stages, validation, number))
-            merged = _weights(trained.module)
-            score = trained.log_likelihood(merged) if rounds > 1 else 0.0
-            if best is None or score > best[0]:
-                best = score, merged
-        assert best
-        trained.module.load_state_dict(best[1])
+            merged, checks = _weights(trained.module), training.with_vectors(self, validation)
+            return replace(trained, validation=checks).log_likelihood(merged), merged, checks
+
+        _, best, checks = max(map(one_round, range(self.rounds(training))), key=itemgetter(0))
+        self.chunk_classifier(self.settings.pooling).load_state_dict(best)
+        return checks
 
     def rounds(self, training: StageRunner) -> int:
         """A round takes an epoch or more."""

@@ -63,13 +63,11 @@ class Hierarchical(AttendingMethod):
 
     def learn(self, training: StageRunner, train: list[Example], validation: list[Example]) -> Tensor:
         self.train_chunks(training, "chunks", train, validation)
+        refitted = self.refit_attention(training, train, validation)
         epochs, frozen = self.settings.document_epochs, []
-        if self.attention or not self.settings.joint:
-            encoded = training.with_vectors(self, train), training.with_vectors(self, validation)
-        if self.attention:
-            self.refit_attention(*encoded)
         if not self.settings.joint:
-            (train, validation), frozen = encoded, [one for one in (self.encoder, self.head, self.attention) if one]
+            train, validation = (training.with_vectors(self, documents) for documents in refitted)
+            frozen = [one for one in (self.encoder, self.head, self.attention) if one]
             epochs = epochs or 10  # these cost next to nothing
         start = training.logits(self, validation) if self.settings.residual else None
         return training.run(Stage("documents", self, train, validation, epochs, frozen, start))

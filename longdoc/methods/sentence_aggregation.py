@@ -27,8 +27,5 @@ class SentenceAggregation(AttendingMethod):
 
     def learn(self, training: StageRunner, train: list[Example], validation: list[Example]) -> Tensor:
         logits = self.train_chunks(training, "main", train, validation)
-        if not self.attention:
-            return logits
-        checks = training.with_vectors(self, validation)
-        self.refit_attention(training.with_vectors(self, train), checks)
-        return training.logits(self, checks)
+        _, checks = self.refit_attention(training, train, validation)
+        return training.logits(self, checks) if self.attention else logits

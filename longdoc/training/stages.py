@@ -170,7 +170,9 @@ class StageRunner:
         return torch.tensor(self.map(module, lambda some: module.document_logits(some).tolist(), documents, "Scoring"))
 
     def with_vectors(self, module: DocumentModule, documents: Sequence[Example]) -> list[Example]:
-        """The documents as the encoder now sees them. Scoring them no longer runs it."""
+        """The documents as the encoder now sees them, unless they have vectors. Scoring them no longer runs it."""
+        if all(document.vectors is not None for document in documents):
+            return list(documents)
 
         def encode(some: Sequence[Example]) -> list[Tensor]:
             vectors = module.chunk_vectors(some).cpu().split([len(one.chunks) for one in some])
