@@ -115,7 +115,10 @@ def test_the_headline_warns_when_the_model_to_ship_scores_clearly_less(tmp_path)
     for seed, accuracy in enumerate((0.7, 0.8, 0.9)):  # so far apart that nothing is shown to be worse
         write_run(tmp_path, "robert", seed, accuracy=accuracy)
     write_run(tmp_path, "linear", accuracy=0.7, cost={"predict_seconds": 1})
-    assert "Ship linear if speed matters most" in report_text(tmp_path)
+    assert "Ship robert, which scores" in report_text(tmp_path)
+    write_run(tmp_path, "tobert", accuracy=0.85, validation=0.5, cost={"predict_seconds": 2})
+    text = report_text(tmp_path)
+    assert "Ship tobert, which scores" in text and "or linear if speed matters most" in text
 
 
 def test_the_report_names_the_best_the_verdicts_and_the_cheapest(tmp_path):

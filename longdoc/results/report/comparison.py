@@ -109,8 +109,19 @@ class Comparison:
 
         None when there is none, or when they ran on different hardware.
         """
+        return self._quickest(self.rows)
+
+    @property
+    def close_to_best(self) -> ComparedMethod | None:
+        """As `to_ship`, of those whose measured score is within the margin of the best's."""
+        return self._quickest([row for row in self.rows if not self.scores_clearly_less(row)])
+
+    def scores_clearly_less(self, row: ComparedMethod) -> bool:
+        return self.best.scores.mean - row.scores.mean > self.margin
+
+    def _quickest(self, candidates: list[ComparedMethod]) -> ComparedMethod | None:
         floor = self.majority.macro_f1 + SCORE_TOLERANCE
-        rows = [row for row in self.rows if row.verdict != Verdict.WORSE and row.scores.mean > floor]
+        rows = [row for row in candidates if row.verdict != Verdict.WORSE and row.scores.mean > floor]
         if len({row.hardware for row in rows}) != 1:
             return None
         return min(rows, key=lambda row: (row.cost.predict_seconds, row.cost.train_seconds))

@@ -37,10 +37,10 @@ def headline(comparison: Comparison) -> str:
         return f"{best.name} scores {best.scores.mean:.3f} macro F1 on test, with no other method to compare."
     if not (row := comparison.to_ship):
         return _best(comparison)
-    if best.scores.mean - row.scores.mean > comparison.margin:
+    if comparison.scores_clearly_less(row) and (close := comparison.close_to_best):
         return (
-            f"Ship {row.name} if speed matters most: it is the cheapest not shown to be worse, but it scores "
-            f"{row.scores.mean:.3f} macro F1 where {best.name} scores {best.scores.mean:.3f}."
+            f"Ship {close.name}, which scores {close.scores.mean:.3f} macro F1, or {row.name} if speed matters most: "
+            f"it is the cheapest not shown to be worse, but it scores {row.scores.mean:.3f}."
         )
     return f"Ship {row.name}: it scores {row.scores.mean:.3f} macro F1, and is the cheapest not shown to be worse."
 
@@ -58,8 +58,10 @@ def findings(comparison: Comparison) -> Iterator[str]:
             own, other = (duration(one.cost.predict_seconds) for one in (row, comparison.best))
             risk = f" Its macro F1 could be up to {-row.difference.low:.3f} lower." * (row.difference.low < 0)
             yield f"{row.name} predicts the test set in {own}, where {comparison.best.name} takes {other}.{risk}"
-        if kept := [run for run in row.runs if (run.folder / "model").is_dir()]:
-            yield f"The model to ship is in {max(kept, key=lambda run: run.result.validation.macro_f1).folder}."
+        for one in (row,) if (close := comparison.close_to_best or row) is row else (close, row):
+            if kept := [run for run in one.runs if (run.folder / "model").is_dir()]:
+                folder = max(kept, key=lambda run: run.result.validation.macro_f1).folder
+                yield f"The model of {one.name} is in {folder}."
     if as_good := comparison.with_verdict(Verdict.AS_GOOD):
         yield f"As good, to within {comparison.margin:g} macro F1: {_names(as_good)}."
         yield _cheapest(comparison)
