@@ -35,6 +35,16 @@ def _loading(name: str) -> Iterator[None]:
         raise LongdocError(f"Cannot load the encoder {name}: {reason} {remedy}") from error
 
 
+@contextmanager
+def _no_loading_bar() -> Iterator[None]:
+    """Reading the weights takes a moment. A download has a bar of its own, which stays."""
+    usual = transformers.logging.set_tqdm_hook(lambda bar, given, options: bar(*given, **options | {"disable": True}))
+    try:
+        yield
+    finally:
+        transformers.logging.set_tqdm_hook(usual)
+
+
 def _unfit(name: str, config: Any, reason: str) -> LongdocError:
     return LongdocError(
         f"The {config.model_type} model {name} cannot be the encoder: {reason}. "
@@ -94,7 +104,7 @@ def token_counter(name: str) -> Callable[[list[str]], list[int]] | None:
 
 def pretrained_model(name: str) -> Any:
     pretrained_config(name)
-    with _loading(name):
+    with _loading(name), _no_loading_bar():
         # On a GPU, transformers' kernels would be fetched from the Hub when training starts.
         model, report = transformers.AutoModel.from_pretrained(
             name, dtype=torch.float32, trust_remote_code=False, use_kernels=False, output_loading_info=True

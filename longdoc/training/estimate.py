@@ -27,8 +27,9 @@ def announce_cpu_time(method: Any, data: TrainingData, epochs: int | None) -> No
     train, documents = tokens(data.texts[data.train]), len(data.texts[data.train])
     examples = documents if method.learns_by_document else max(documents, round(train / method.room))
     epochs, _ = schedule(examples, method.batch_size, epochs, method.train_settings)
-    backward = 2 * (1 - method.train_settings.frozen_layers)
-    forward_passes = epochs * ((1 + backward) * train + tokens(data.texts[data.validation]))
+    frozen, validation = method.train_settings.frozen_layers, tokens(data.texts[data.validation])
+    # A backward pass costs two forward ones. Frozen layers have none, and run only once.
+    forward_passes = (1 - frozen) * epochs * (3 * train + validation) + frozen * (train + validation)
     weights = sum(module.weight.numel() for module in method.encoder.modules() if isinstance(module, nn.Linear))
     seconds = 2 * weights * forward_passes / (_USEFUL_SHARE * matmul_rate(method.encoder.precision) * ranks.count())
     advice = (
