@@ -7,6 +7,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 import yaml
 
@@ -49,6 +50,10 @@ def job_in(run: Path) -> Job:
 
 def documents_tested_by(run: Path) -> list[Document]:
     return corpus_of(job_in(run)).test
+
+
+def probabilities(rows: list[dict]) -> np.ndarray:
+    return np.array([list(row["probabilities"].values()) for row in rows])
 
 
 def timed(action: Callable[[], Any]) -> tuple[float, Any]:

@@ -45,8 +45,6 @@ def measure(contestant: str, work: Work) -> Seconds:
     transformers.logging.disable_progress_bar()
     work = replace(work, scratch=Path(tempfile.mkdtemp(dir=work.scratch)))
     name, _, like_for_like = contestant.partition(", ")
-    if contestant == "longdoc, half frozen":
-        return {"training": _longdoc(work, "train.frozen_layers=0.5")["training"]}
     if name in ("longdoc", "hybrid"):
         return _longdoc(work if name == "longdoc" else replace(work, method=name, max_tokens=128))
     return (_trainer if name == "Trainer" else _belt)(
@@ -54,10 +52,12 @@ def measure(contestant: str, work: Work) -> Seconds:
     )
 
 
-def _longdoc(work: Work, *more: str) -> Seconds:
+def _longdoc(work: Work) -> Seconds:
     """Default settings, through the code of a real run: the token cache, Lightning, and keeping the best weights."""
     os.environ["LONGDOC_CACHE"] = str(work.scratch)
-    arguments = [f"method={work.method}", f"method.max_tokens={work.max_tokens}", f"encoder.name={work.encoder}", *more]
+    arguments = [f"method={work.method}", f"method.max_tokens={work.max_tokens}", f"encoder.name={work.encoder}"]
+    if work.method == "fusion":
+        arguments.append("method.pooling=mean")  # as BELT pools
     job = job_of(
         *arguments, "train.epochs=1", f"train.batch_size={work.batch_size}", "trainer.enable_progress_bar=false"
     )

@@ -5,15 +5,10 @@ import sys
 from pathlib import Path
 
 import numpy as np
-from common import documents_tested_by
+from common import documents_tested_by, probabilities
 
 from longdoc import Classifier
 from longdoc.results import metrics
-
-
-def probabilities(rows: list[dict]) -> np.ndarray:
-    return np.array([list(row["probabilities"].values()) for row in rows])
-
 
 for run in map(Path, sys.argv[1:]):
     classifier, documents = Classifier.load(run, device="cpu", precision="int8"), documents_tested_by(run)

@@ -35,7 +35,7 @@ class Setting:
     max_tokens: int = 512
     batch_size: int = 8
     method: str = "truncation"
-    others: tuple[str, ...] = ("longdoc, half frozen", "Trainer", "Trainer, no attention dropout")
+    others: tuple[str, ...] = ("Trainer", "Trainer, no attention dropout")
 
 
 SETTINGS = {
