@@ -18,7 +18,7 @@ from longdoc.models.cascade import Gate, margins
 from longdoc.results.metrics import macro_f1
 
 _QUARTERS = 4
-_CHANGED_SHARE = 0.003  # of the documents may keep a decision that the dearer tier would have changed
+_CHANGED_SHARE = 0.003  # of the documents may keep a decision that the slower tier would have changed
 _COST = 0.003  # of macro F1, at most, for the same
 
 

@@ -1,4 +1,4 @@
-"""A cheap model, and a dearer one that is asked only about the documents that the first is unsure of."""
+"""A cheap model, and a slower one that is asked only about the documents that the first is unsure of."""
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
