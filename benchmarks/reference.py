@@ -27,7 +27,7 @@ STUDIES = {
     "baselines": (f"method={BASELINES} {SMALL}", DATASETS, None),
     "seeds": (f"method={BASELINES} seed=1,2,3 {SMALL}", ["ecthr"], None),
     "defaults": (f"method={FIVE} {SMALL}", DATASETS, "defaults"),
-    "papers": (f"method={FIVE} {PAPERS} {SMALL}", DATASETS, None),
+    "papers": (f"method={FIVE} {PAPERS} {SMALL}", ["newsgroups", "ecthr", "arabic_news"], None),
     "hybrid": (f"experiment=hybrid_study {SMALL}", DATASETS, None),
     "fusion": (f"experiment=fusion_study {SMALL}", ["newsgroups"], None),
     "contracts": ("method=auto,linear,hybrid,truncation encoder=minilm", ["cuad"], None),

@@ -10,7 +10,7 @@ from pathlib import Path
 from statistics import fmean
 
 import numpy as np
-from reference import BASELINES, DATASETS, FIVE, REFERENCE
+from reference import BASELINES, DATASETS, FIVE, REFERENCE, STUDIES
 
 from longdoc.config.composer import Composer
 from longdoc.results import duration
@@ -18,6 +18,7 @@ from longdoc.results.report import plots
 from longdoc.results.report.comparison import ComparedMethod, Comparison, compare
 from longdoc.results.report.runs import Run, find_runs
 from longdoc.results.report.tables import markdown_table
+from longdoc.results.report.wording import hardware_tag
 from longdoc.results.statistics import Scores, difference_interval
 
 DOCS = Path("docs")
@@ -83,10 +84,11 @@ def paired(scores: Scores | None, baseline: Scores | None) -> str:
     return f"{points(interval.estimate, '+')} ({points(interval.low, '+')} to {points(interval.high, '+')})"
 
 
-def conditions(rows: Sequence[ComparedMethod]) -> str:
+def conditions(comparison: Comparison) -> str:
+    rows = comparison.rows
     sizes, words = rows[0].result.data.documents, rows[0].runs[0].settings["scale.max_words"]
     encoders = " and ".join(sorted({f"`{row.result.encoder}`" for row in rows if row.result.encoder}))
-    machines = "; ".join(sorted({str(row.hardware) for row in rows}))
+    machines = " or ".join(dict.fromkeys(f"{row.hardware}{hardware_tag(comparison, row)}" for row in rows))
     length = f"cut to {words:,} words" if words else "read whole"
     return (
         f"`{rows[0].result.dataset}` at scale `{rows[0].result.scale}`: {sizes.train:,} training, {sizes.validation:,} "
@@ -96,8 +98,8 @@ def conditions(rows: Sequence[ComparedMethod]) -> str:
 
 
 def study(folder: str, names: tuple[str, ...], baseline: str, ranked: bool = False) -> str:
-    rows = rows_of(folder, names)
-    if not rows:
+    rows, comparison = rows_of(folder, names), compared(folder, names)
+    if not comparison:
         return f"`{folder}` has not been run."
     cells = [["Method", "Seeds", "Validation", "Test", f"Difference from {baseline}", "Training", "Prediction"]]
     for place, name in enumerate(rows if ranked else [name for name in names if name in rows], 1):
@@ -105,10 +107,10 @@ def study(folder: str, names: tuple[str, ...], baseline: str, ranked: bool = Fal
         searched = f" ({row.search[0].searched})" if len(row.search) > 1 else ""
         difference = paired(row.scores, rows[baseline].scores if baseline in rows else None)
         scores = points(row.validation), with_spread(row.scores), difference
-        costs = duration(row.cost.train_seconds), duration(row.cost.predict_seconds)
+        costs = duration(row.cost.train_seconds) + hardware_tag(comparison, row), duration(row.cost.predict_seconds)
         cells.append([f"{place}. " * ranked + name + searched, str(len(row.runs)), *scores, *costs])
     lacking = ", ".join(f"`{name}`" for name in names if name not in rows)
-    return f"{conditions(list(rows.values()))}\n\n{markdown_table(cells)}" + f"\n\nNot run: {lacking}." * bool(lacking)
+    return f"{conditions(comparison)}\n\n{markdown_table(cells)}" + f"\n\nNot run: {lacking}." * bool(lacking)
 
 
 def averaged(rows: Sequence[ComparedMethod]) -> Scores:
@@ -133,7 +135,7 @@ def overview(names: tuple[str, ...]) -> str:
 def methods(dataset: str) -> str:
     names = ("auto", *METHODS)
     table = f"### {dataset}\n\n{study(dataset, names, 'hybrid', ranked=True)}"
-    if not (comparison := compared(dataset, names)):
+    if not (comparison := compared(dataset, names)) or len(comparison.hardware) > 1:  # times on one axis would mislead
         return table
     path = DOCS / "plots" / f"{dataset}.svg"
     path.parent.mkdir(exist_ok=True)
@@ -144,7 +146,7 @@ def methods(dataset: str) -> str:
 def papers() -> str:
     """Seed 1 of each method with its paper's choices, and what the same seed gains from the defaults."""
     cells = [["Data set", "Method", "Paper's choices", "Defaults", "Gain", "Defaults less truncation"]]
-    for dataset in DATASETS:
+    for dataset in STUDIES["papers"][1]:
         earlier = rows_of(dataset, (*OF_PAPERS, "truncation"))
         latest = {run.result.method: run for run in runs_on(dataset, "defaults") if run.result.seed == 1}
         for method in OF_PAPERS:
