@@ -3,21 +3,23 @@
 import random
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
-import yaml
 
 from longdoc.config.composer import Composer
 from longdoc.config.settings import Job
 from longdoc.data.corpus import Document
 from longdoc.data.loading import load_corpus
 from longdoc.data.tokens import Tokenizer
+from longdoc.data.words import WORDS
 from longdoc.encoder.loading import pretrained_tokenizer
 from longdoc.sweeps.job import corpus_of
+from longdoc.sweeps.run_folder import saved_config
 
 Figures = dict[str, Any]
 
@@ -43,13 +45,19 @@ def shuffled(dataset: str, seed: int) -> list[Document]:
 
 
 def job_in(run: Path) -> Job:
-    settings = yaml.safe_load((run / "config.yaml").read_text(encoding="utf-8"))
-    del settings["fingerprints"]
-    return Job.checked(settings)
+    if not (saved := saved_config(run)):
+        raise SystemExit(f"{run} is not the folder of a run.")
+    return Job.checked(saved["settings"])
+
+
+def as_read(documents: list[Document], job: Job) -> list[Document]:
+    """Cut as the job's scale cut them. A saved model would read them whole."""
+    return [replace(one, text=WORDS.first(one.text, job.scale.max_words)) for one in documents]
 
 
 def documents_tested_by(run: Path) -> list[Document]:
-    return corpus_of(job_in(run)).test
+    job = job_in(run)
+    return as_read(corpus_of(job).test, job)
 
 
 def probabilities(rows: list[dict]) -> np.ndarray:

@@ -2,7 +2,6 @@
 
 import argparse
 import random
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +10,6 @@ from scipy import stats
 
 from longdoc import Classifier
 from longdoc.data.corpora.demo import clue_spans
-from longdoc.data.words import WORDS
 
 EVERY_PASSAGE = 10**6
 
@@ -23,9 +21,7 @@ def main() -> None:
     options = parser.parse_args()
     job = job_in(options.run)
     classifier, rng, test = Classifier.load(options.run), random.Random(0), documents_tested_by(options.run)
-    # Cut first, so that removing a passage brings no unread text into view.
-    sample = rng.sample(test, min(options.documents, len(test)))
-    documents = [replace(one, text=WORDS.first(one.text, job.scale.max_words)) for one in sample]
+    documents = rng.sample(test, min(options.documents, len(test)))
     rows = list(classifier.stream(documents, evidence=EVERY_PASSAGE))
 
     if job.dataset["name"] == "demo":

@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
-from common import job_in, probabilities
+from common import as_read, job_in, probabilities
 from sklearn.metrics import precision_recall_curve
 
 from longdoc import Classifier
@@ -21,8 +21,9 @@ def with_best_f1(truth: np.ndarray, chances: np.ndarray) -> float:
 
 
 for run in map(Path, sys.argv[1:]):
-    classifier, corpus = Classifier.load(run), corpus_of(job_in(run))
-    task, splits = classifier.task, (corpus.validation, corpus.test)
+    job = job_in(run)
+    classifier, corpus = Classifier.load(run), corpus_of(job)
+    task, splits = classifier.task, (as_read(corpus.validation, job), as_read(corpus.test, job))
     known, truth = (label_matrix([one.labels or () for one in split], task.classes) for split in splits)
     checks, chances = (probabilities([row for row, _ in classifier.stream(split)]) for split in splits)
     rules = classifier.saved.calibrator.thresholds, list(map(with_best_f1, known.T, checks.T, strict=True))

@@ -1,5 +1,6 @@
 """The manual's commands work, its links lead somewhere, and its tables are those of the committed runs."""
 
+import json
 import re
 import shlex
 import shutil
@@ -74,3 +75,10 @@ def test_the_tables_are_those_of_the_committed_runs(tmp_path):
     (tmp_path / "multirun").symlink_to(ROOT / "multirun")
     subprocess.run([sys.executable, ROOT / "benchmarks" / "tables.py"], cwd=tmp_path, check=True)
     assert (tmp_path / "docs" / "results.md").read_text("utf-8") == (ROOT / "docs" / "results.md").read_text("utf-8")
+
+
+def test_the_benchmark_of_thresholds_scores_a_run_as_the_run_did(train):
+    folder = train("method=linear", "scale.max_words=24", rows=tiny.rows("multilabel", count=80))
+    score = 100 * json.loads((folder / "result.json").read_text("utf-8"))["test"]["macro_f1"]
+    printed = subprocess.check_output([sys.executable, ROOT / "benchmarks" / "thresholds.py", folder], text=True)
+    assert score < 100 and f"macro F1 {score:.1f} as it is" in printed
