@@ -32,18 +32,19 @@ class AttendingMethod(EncoderMethod):
             super().start_head(training, train)
 
     def fit_frozen(
-        self, training: StageRunner, train: list[Example], validation: list[Example]
+        self, training: StageRunner, train: list[Example], validation: list[Example], with_names: bool = False
     ) -> tuple[list[np.ndarray], Tensor]:
         """Fit a first classifier. Returns each training document's attention, and the validation logits.
 
         This comes before fine-tuning, after which every training chunk would seem to tell its document's label.
+        `with_names` also tries the labels' names. They can be a poor start where each chunk learns alone.
         """
         part = self.chunk_classifier("attention")
 
         def work() -> dict[str, Any]:
             encoded, checks = training.with_vectors(part, train), training.with_vectors(part, validation)
             candidates = attention.fit_even(part, encoded), attention.fit_attention(part, encoded, with_head=True)
-            names = self._name_vectors(training) if self.task.multilabel else None
+            names = self._name_vectors(training) if with_names else None
             named = None if names is None else attention.fit_attention(part, encoded, with_head=True, names=names)
             layers = attention.load_best(part, candidates, checks)
             if named:
@@ -54,7 +55,7 @@ class AttendingMethod(EncoderMethod):
                 "validation_logits": training.logits(part, checks).tolist(),
             }
 
-        found = training.cached("frozen", fingerprint(part, train, validation), work)
+        found = training.cached("named" if with_names else "frozen", fingerprint(part, train, validation), work)
         load_layers(self, found["layers"])
         return [np.array(one, dtype=np.float32) for one in found["weights"]], torch.tensor(found["validation_logits"])
 

@@ -67,7 +67,7 @@ class Hybrid(AttendingMethod):
         )
 
     def learn(self, training: StageRunner, train: list[Example], validation: list[Example]) -> Tensor:
-        attention, start = self.fit_frozen(training, train, validation)
+        attention, start = self.fit_frozen(training, train, validation, with_names=self.task.multilabel)
         if not self.settings.fine_tune:
             return start
         sampled = [self._sampled(one, self._worth(one, own)) for one, own in zip(train, attention, strict=True)]
