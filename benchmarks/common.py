@@ -3,7 +3,6 @@
 import random
 import time
 from collections.abc import Callable
-from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -16,9 +15,7 @@ from longdoc.config.settings import Job
 from longdoc.data.corpus import Document
 from longdoc.data.loading import load_corpus
 from longdoc.data.tokens import Tokenizer
-from longdoc.data.words import WORDS
 from longdoc.encoder.loading import pretrained_tokenizer
-from longdoc.sweeps.job import corpus_of
 from longdoc.sweeps.run_folder import saved_config
 
 Figures = dict[str, Any]
@@ -48,16 +45,6 @@ def job_in(run: Path) -> Job:
     if not (saved := saved_config(run)):
         raise SystemExit(f"{run} is not the folder of a run.")
     return Job.checked(saved["settings"])
-
-
-def as_read(documents: list[Document], job: Job) -> list[Document]:
-    """Cut as the job's scale cut them. A saved model would read them whole."""
-    return [replace(one, text=WORDS.first(one.text, job.scale.max_words)) for one in documents]
-
-
-def documents_tested_by(run: Path) -> list[Document]:
-    job = job_in(run)
-    return as_read(corpus_of(job).test, job)
 
 
 def probabilities(rows: list[dict]) -> np.ndarray:

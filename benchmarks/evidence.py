@@ -5,11 +5,12 @@ import random
 from pathlib import Path
 
 import numpy as np
-from common import documents_tested_by, job_in
+from common import job_in
 from scipy import stats
 
 from longdoc import Classifier
 from longdoc.data.corpora.demo import clue_spans
+from longdoc.sweeps.job import at_scale, corpus_of
 
 EVERY_PASSAGE = 10**6
 
@@ -20,7 +21,7 @@ def main() -> None:
     parser.add_argument("--documents", type=int, default=100)
     options = parser.parse_args()
     job = job_in(options.run)
-    classifier, rng, test = Classifier.load(options.run), random.Random(0), documents_tested_by(options.run)
+    classifier, rng, test = at_scale(job, Classifier.load(options.run)), random.Random(0), corpus_of(job).test
     documents = rng.sample(test, min(options.documents, len(test)))
     rows = list(classifier.stream(documents, evidence=EVERY_PASSAGE))
 

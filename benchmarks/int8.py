@@ -5,13 +5,15 @@ import sys
 from pathlib import Path
 
 import numpy as np
-from common import documents_tested_by, probabilities
+from common import job_in, probabilities
 
 from longdoc import Classifier
 from longdoc.results import metrics
+from longdoc.sweeps.job import at_scale, corpus_of
 
 for run in map(Path, sys.argv[1:]):
-    classifier, documents = Classifier.load(run, device="cpu", precision="int8"), documents_tested_by(run)
+    job = job_in(run)
+    classifier, documents = at_scale(job, Classifier.load(run, device="cpu", precision="int8")), corpus_of(job).test
     quick = [row for row, _ in classifier.stream(documents)]
     alone = [row for row, _ in classifier.stream(documents[:32], batch_size=1)]
     with (run / "predictions.jsonl").open(encoding="utf-8") as lines:

@@ -10,6 +10,7 @@ from test_encoder import gradients, one_by_one, sequences, sharp_model
 from longdoc import Classifier, LongdocError
 from longdoc.encoder import frozen
 from longdoc.encoder.engine import Encoder
+from longdoc.training import estimate
 
 
 @pytest.mark.parametrize("family", ["bert", "distilbert", "modernbert", "longformer", "mpnet"])
@@ -69,6 +70,17 @@ def test_a_run_learns_and_saves_its_frozen_layers_unchanged(train, computed, met
     assert changed and all(".layer.1." in name for name in changed)
     assert 0 < sum(computed) < sum(stage["tokens"] for stage in result["stages"].values())
     assert result["test"]["macro_f1"] > 0.6
+
+
+def test_the_estimate_of_time_counts_frozen_layers_once_only_where_their_outputs_fit(train, monkeypatch):
+    announced = []
+    monkeypatch.setattr(estimate, "duration", announced.append)
+    monkeypatch.setattr(estimate, "matmul_rate", lambda precision: 1e9)
+    for share, room in ((0.5, frozen.CACHE_BYTES), (0.5, 0), (0, 0)):
+        monkeypatch.setattr(frozen, "CACHE_BYTES", room)
+        train(f"train.frozen_layers={share}", "train.epochs=2")
+    kept, recomputed, unfrozen = announced
+    assert kept < recomputed < unfrozen < 2 * kept
 
 
 def test_an_encoder_with_shared_layers_is_refused():

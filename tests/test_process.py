@@ -21,15 +21,21 @@ def state():
 
 transformers.AutoModel.from_pretrained(sys.argv[1])  # whatever transformers itself changes
 before = state()
+print("longdoc loads", file=sys.stderr)
 job_settings({"method": "robert"})
 engine.Encoder(loading.pretrained_model(sys.argv[1]))
 assert state() == before
 """
 
 
-def test_the_library_leaves_the_process_as_it_was(tiny_encoder):
+def test_the_library_leaves_the_process_as_it_was_and_loads_quietly(tiny_encoder):
     environment = {name: value for name, value in os.environ.items() if name not in process._ENVIRONMENT}
-    subprocess.run([sys.executable, "-c", LIBRARY_USE, tiny_encoder], check=True, env=environment)
+    done = subprocess.run(
+        [sys.executable, "-c", LIBRARY_USE, tiny_encoder], capture_output=True, text=True, env=environment
+    )
+    assert done.returncode == 0, done.stderr
+    own, ours = done.stderr.split("longdoc loads")
+    assert "Loading weights" in own and not ours.strip()
 
 
 def test_ctrl_c_during_training_exits_with_130(arguments, tmp_path, monkeypatch):

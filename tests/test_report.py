@@ -121,6 +121,15 @@ def test_the_headline_warns_when_the_model_to_ship_scores_clearly_less(tmp_path)
     assert "Ship tobert, which scores" in text and "or linear if speed matters most" in text
 
 
+def test_the_report_names_the_folder_of_the_best_seed_that_kept_its_model(tmp_path):
+    folders = [write_run(tmp_path, "robert", seed, accuracy=0.8, validation=0.7 + seed / 10) for seed in range(3)]
+    write_run(tmp_path, "linear", accuracy=0.3, validation=0.3)
+    assert "The model of" not in report_text(tmp_path)
+    for folder in folders[:2]:
+        (folder / "model").mkdir()
+    assert re.findall(r"The model of (\w+) is in\s+(\S+)\.", report_text(tmp_path)) == [("robert", str(folders[1]))]
+
+
 def test_the_report_names_the_best_the_verdicts_and_the_cheapest(tmp_path):
     size = {"documents": 1500}
     folders = write_seeds(tmp_path, "fusion", fusion="average", accuracy=0.9, validation=0.91, **size)

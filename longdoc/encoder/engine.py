@@ -105,10 +105,14 @@ class Encoder(nn.Module):
         """The embeddings and this share of the layers stop learning, so the backward pass ends above them."""
         self.frozen_layers = frozen.freeze_lowest(self.model, share)
 
+    @property
+    def keeps_frozen_outputs(self) -> bool:
+        return bool(self.frozen_layers) and self.family in FAMILIES and self.model.device.type == "cpu"
+
     @contextmanager
     def reusing_frozen_outputs(self) -> Iterator[None]:
         """Within the block, a CPU runs the frozen layers once for each sequence, so their weights must not change."""
-        if self.frozen_layers and self.family in FAMILIES and self.model.device.type == "cpu":
+        if self.keeps_frozen_outputs:
             self._frozen_outputs = frozen.FrozenOutputs(self.model, self.frozen_layers)
         try:
             yield

@@ -30,6 +30,10 @@ def freeze_lowest(model: Any, share: float) -> int:
     return count
 
 
+def tokens_that_fit(width: int) -> int:
+    return CACHE_BYTES // (width * torch.float32.itemsize)
+
+
 class FrozenOutputs:
     """The hidden states after a model's first `count` layers, computed once for each sequence. For a CPU."""
 

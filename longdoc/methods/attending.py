@@ -17,7 +17,6 @@ from longdoc.training.probe import load_layers
 from longdoc.training.stages import Stage, StageRunner
 
 EXPLORING = 0.3  # the share of training that ignores attention, so that no chunk is left out for good
-_NAMES_MARGIN = 0.05  # names that say nothing can win by chance, and are then a poor start for fine-tuning
 
 
 class AttendingMethod(EncoderMethod):
@@ -32,36 +31,31 @@ class AttendingMethod(EncoderMethod):
             super().start_head(training, train)
 
     def fit_frozen(
-        self, training: StageRunner, train: list[Example], validation: list[Example], with_names: bool = False
+        self, training: StageRunner, train: list[Example], validation: list[Example], name: str = "frozen"
     ) -> tuple[list[np.ndarray], Tensor]:
         """Fit a first classifier. Returns each training document's attention, and the validation logits.
 
         This comes before fine-tuning, after which every training chunk would seem to tell its document's label.
-        `with_names` also tries the labels' names. They can be a poor start where each chunk learns alone.
+        Runs share the result under its `name`, so a subclass that changes `first_layers` gives a name of its own.
         """
         part = self.chunk_classifier("attention")
 
         def work() -> dict[str, Any]:
             encoded, checks = training.with_vectors(part, train), training.with_vectors(part, validation)
-            candidates = attention.fit_even(part, encoded), attention.fit_attention(part, encoded, with_head=True)
-            names = self._name_vectors(training) if with_names else None
-            named = None if names is None else attention.fit_attention(part, encoded, with_head=True, names=names)
-            layers = attention.load_best(part, candidates, checks)
-            if named:
-                layers = attention.load_best(part, (layers, named), checks, margin=_NAMES_MARGIN)
             return {
-                "layers": layers,
+                "layers": self.first_layers(training, encoded, checks),
                 "weights": [one.tolist() for one in attention.chunk_weights(part, encoded)],
                 "validation_logits": training.logits(part, checks).tolist(),
             }
 
-        found = training.cached("named" if with_names else "frozen", fingerprint(part, train, validation), work)
+        found = training.cached(name, fingerprint(part, train, validation), work)
         load_layers(self, found["layers"])
         return [np.array(one, dtype=np.float32) for one in found["weights"]], torch.tensor(found["validation_logits"])
 
-    def _name_vectors(self, training: StageRunner) -> Tensor:
-        names = [Example(text, [[(0, min(len(text), self.room))]]) for text in training.class_names(self.tokenizer)]
-        return self.chunk_vectors(training.with_vectors(self, names)).cpu()
+    def first_layers(self, training: StageRunner, train: list[Example], validation: list[Example]) -> attention.Layers:
+        """Fit to the documents' vectors, and load the mean or attention, whichever is better on validation."""
+        candidates = attention.fit_even(self, train), attention.fit_attention(self, train, with_head=True)
+        return attention.load_best(self, candidates, validation)
 
     def weighted(self, training: StageRunner, train: list[Example], validation: list[Example]) -> list[Example]:
         """The documents for a stage in which each chunk learns alone, with its loss weighted by its attention."""

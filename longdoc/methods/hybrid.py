@@ -16,9 +16,12 @@ from longdoc.data.tokens import TokenizedText, Tokenizer
 from longdoc.encoder.engine import Encoder
 from longdoc.methods.attending import EXPLORING, AttendingMethod
 from longdoc.methods.with_linear import BlendSettings, with_linear
-from longdoc.models.pooling import ChunkAttention
+from longdoc.models.pooling import ChunkAttention, vectors_of
+from longdoc.training.attention import Layers, fit_attention, load_best
 from longdoc.training.base import Trained, Training
 from longdoc.training.stages import Stage, StageRunner
+
+_NAMES_MARGIN = 0.05  # names that say nothing can win by chance, and are then a poor start for fine-tuning
 
 
 class Hybrid(AttendingMethod):
@@ -66,8 +69,16 @@ class Hybrid(AttendingMethod):
             document, inclusion=inclusion_probabilities(weights, self.settings.sampled_chunks or len(weights))
         )
 
+    def first_layers(self, training: StageRunner, train: list[Example], validation: list[Example]) -> Layers:
+        """A multi-label task also tries the labels' names. They would be a poor start where each chunk learns alone."""
+        if not self.task.multilabel:
+            return super().first_layers(training, train, validation)
+        texts = [Example(text, [[(0, min(len(text), self.room))]]) for text in training.class_names(self.tokenizer)]
+        named = fit_attention(self, train, with_head=True, names=vectors_of(training.with_vectors(self, texts)))
+        return load_best(self, (super().first_layers(training, train, validation), named), validation, _NAMES_MARGIN)
+
     def learn(self, training: StageRunner, train: list[Example], validation: list[Example]) -> Tensor:
-        attention, start = self.fit_frozen(training, train, validation, with_names=self.task.multilabel)
+        attention, start = self.fit_frozen(training, train, validation, "named" if self.task.multilabel else "frozen")
         if not self.settings.fine_tune:
             return start
         sampled = [self._sampled(one, self._worth(one, own)) for one, own in zip(train, attention, strict=True)]

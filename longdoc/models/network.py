@@ -14,7 +14,7 @@ from longdoc.data.corpus import Task
 from longdoc.data.tokens import TokenizedText, Tokenizer
 from longdoc.data.words import WordRules
 from longdoc.encoder.engine import Encoder
-from longdoc.models.pooling import ChunkAttention, pool_logits
+from longdoc.models.pooling import ChunkAttention, pool_logits, vectors_of
 
 
 class InputSettings(Section):
@@ -58,8 +58,8 @@ class Network(nn.Module):
 
     def chunk_vectors(self, examples: Sequence[Example]) -> Tensor:
         """One row for each chunk of each example."""
-        if known := [example.vectors for example in examples if example.vectors is not None]:
-            return torch.cat(known).to(self.head.weight.device)
+        if any(example.vectors is not None for example in examples):
+            return vectors_of(examples).to(self.head.weight.device)
         return self.encoder(self.sequences(examples))
 
     def sequences(self, examples: Sequence[Example]) -> list[np.ndarray]:

@@ -18,6 +18,11 @@ def chunk_pack(examples: Sequence[Example], device: torch.device) -> Pack:
     return Pack([len(one.chunks) for one in examples], device)
 
 
+def vectors_of(examples: Sequence[Example]) -> Tensor:
+    """Of documents that are already encoded: one row for each chunk, on the CPU."""
+    return torch.cat([one.vectors for one in examples if one.vectors is not None])
+
+
 class ChunkAttention(nn.Module):
     """Weighs a document's chunks by content and place: for each label, where a document has several.
 

@@ -196,14 +196,19 @@ def _save_held_out(fitted: Fitted, path: Path) -> None:
         )
 
 
+def at_scale(job: Job, classifier: Classifier) -> Classifier:
+    """It reads as many words of a document as the job's scale did. A saved model reads them all."""
+    return Classifier(replace(classifier.saved, max_words=job.scale.max_words))
+
+
 def _test(job: Job, documents: Sequence[Document], folder: Path) -> dict[str, Any]:
     """The test documents take the path of a user's new ones, through the saved model, but the scale cuts them."""
     if not documents:
         return {"rows": [], "seconds": 0.0}
     gc.collect()  # a Trainer's reference cycles hold the model that was just saved
     device = Placement.of(job).device if "trainer" in identity(job) and "torch" in sys.modules else "cpu"
-    loaded = Classifier.load(folder, device=device, batch_tokens=job.train.batch_tokens)
-    classifier, started = Classifier(replace(loaded.saved, max_words=job.scale.max_words)), time.perf_counter()
+    classifier = at_scale(job, Classifier.load(folder, device=device, batch_tokens=job.train.batch_tokens))
+    started = time.perf_counter()
     rows: list[Row] = ranks.map_batches(lambda some: [row for row, _ in classifier.stream(some)], documents, "Testing")
     return {"rows": rows, "seconds": time.perf_counter() - started}
 

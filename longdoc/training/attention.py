@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from longdoc.data.batching import Example, places, targets_of
-from longdoc.models.pooling import chunk_pack
+from longdoc.models.pooling import chunk_pack, vectors_of
 from longdoc.training.module import DocumentModule
 from longdoc.training.probe import linear_probe, load_layers, log_loss
 
@@ -27,7 +27,7 @@ def even_attention(module: DocumentModule) -> Layers:
 
 def fit_even(module: DocumentModule, documents: Sequence[Example]) -> Layers:
     """The classification layer for the mean of the chunks."""
-    vectors, document_loss = module.chunk_vectors(documents).cpu(), log_loss(module, documents)
+    vectors, document_loss = vectors_of(documents), log_loss(module, documents)
     pack = chunk_pack(documents, vectors.device)
     head = linear_probe(vectors, len(module.task.classes), lambda logits: document_loss(pack.mean(logits)))
     return even_attention(module) | {f"head.{name}": values.tolist() for name, values in head.items()}
@@ -43,7 +43,7 @@ def fit_attention(
     trusted is fitted too, since they may be mere codes.
     """
     assert module.attention
-    vectors, where = module.chunk_vectors(documents).cpu(), torch.from_numpy(places(documents))
+    vectors, where = vectors_of(documents), torch.from_numpy(places(documents))
     pack, start = chunk_pack(documents, vectors.device), module.attention.place.weight.detach().cpu()
     head = {name: one.cpu() for name, one in module.head.state_dict().items()}
     known = None if with_head else vectors @ head["weight"].T + head["bias"]

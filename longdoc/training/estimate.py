@@ -6,6 +6,7 @@ from typing import Any
 
 from torch import nn
 
+from longdoc.encoder.frozen import tokens_that_fit
 from longdoc.encoder.hardware import matmul_rate
 from longdoc.results import duration
 from longdoc.training import ranks
@@ -28,8 +29,10 @@ def announce_cpu_time(method: Any, data: TrainingData, epochs: int | None) -> No
     examples = documents if method.learns_by_document else max(documents, round(train / method.room))
     epochs, _ = schedule(examples, method.batch_size, epochs, method.train_settings)
     frozen, validation = method.train_settings.frozen_layers, tokens(data.texts[data.validation])
-    # A backward pass costs two forward ones. Frozen layers have none, and run only once.
-    forward_passes = (1 - frozen) * epochs * (3 * train + validation) + frozen * (train + validation)
+    # A backward pass costs two forward ones. Frozen layers have none, and run only once where their outputs are kept.
+    kept = min(train + validation, tokens_that_fit(method.encoder.width)) if method.encoder.keeps_frozen_outputs else 0
+    through_frozen = kept + epochs * (train + validation - kept)
+    forward_passes = (1 - frozen) * epochs * (3 * train + validation) + frozen * through_frozen
     weights = sum(module.weight.numel() for module in method.encoder.modules() if isinstance(module, nn.Linear))
     seconds = 2 * weights * forward_passes / (_USEFUL_SHARE * matmul_rate(method.encoder.precision) * ranks.count())
     advice = (

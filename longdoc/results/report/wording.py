@@ -58,10 +58,9 @@ def findings(comparison: Comparison) -> Iterator[str]:
             own, other = (duration(one.cost.predict_seconds) for one in (row, comparison.best))
             risk = f" Its macro F1 could be up to {-row.difference.low:.3f} lower." * (row.difference.low < 0)
             yield f"{row.name} predicts the test set in {own}, where {comparison.best.name} takes {other}.{risk}"
-        for one in (row,) if (close := comparison.close_to_best or row) is row else (close, row):
-            if kept := [run for run in one.runs if (run.folder / "model").is_dir()]:
-                folder = max(kept, key=lambda run: run.result.validation.macro_f1).folder
-                yield f"The model of {one.name} is in {folder}."
+        if (close := comparison.close_to_best) and close is not row:
+            yield from _model_folder(close)
+        yield from _model_folder(row)
     if as_good := comparison.with_verdict(Verdict.AS_GOOD):
         yield f"As good, to within {comparison.margin:g} macro F1: {_names(as_good)}."
         yield _cheapest(comparison)
@@ -143,6 +142,12 @@ def report_warnings(report: Report) -> Iterator[str]:
         yield "To compare methods on all of a corpus, run them with dataset.folds=5."
     if len(report.comparisons) > 1:
         yield f"The runs used {len(report.comparisons)} different test sets. Scores are ranked only within each."
+
+
+def _model_folder(row: ComparedMethod) -> Iterator[str]:
+    """Of the seed that is best on validation, among those that kept their model."""
+    if kept := [run for run in row.runs if (run.folder / "model").is_dir()]:
+        yield f"The model of {row.name} is in {max(kept, key=lambda run: run.result.validation.macro_f1).folder}."
 
 
 def _cheapest(comparison: Comparison) -> str:
