@@ -9,5 +9,5 @@ wandb:
 
 variants:
   - method=linear
-  - method=truncation train.epochs=2
+  - method=truncation train.epochs=2 train.frozen_layers=0.9 # Only the last layer learns, which keeps the demo short.
   - method=auto method.tier=frozen
