@@ -39,7 +39,8 @@ def main() -> None:
     for row, text in rows:
         if len(row["evidence"]) > 2:
             removed = row["evidence"][0], rng.choice(row["evidence"])
-            after = classifier.predict([text[: one["start"]] + text[one["end"] :] for one in removed])
+            read = classifier.saved.word_rules.first(text, job.scale.max_words)  # so no unread text takes its place
+            after = classifier.predict([read[: one["start"]] + read[one["end"] :] for one in removed])
             label = row["prediction"]
             drops.append([row["probabilities"][label] - one["probabilities"][label] for one in after])
     top, chance = np.array(drops).T
