@@ -134,6 +134,7 @@ def of_every_method(words):
     return [word for word in words if word != "method=truncation"]
 
 
+@pytest.mark.slow
 def test_the_fusion_study_trains_its_sub_models_once(arguments, in_this_process, tmp_path, capsys):
     run.main(
         ["-m", "experiment=fusion_study", *of_every_method(arguments("train.calibration=none", f"output={tmp_path}"))]
