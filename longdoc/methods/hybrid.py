@@ -74,6 +74,7 @@ class Hybrid(AttendingMethod):
         if not self.task.multilabel:
             return super().first_layers(training, train, validation)
         texts = [Example(text, [[(0, min(len(text), self.room))]]) for text in training.class_names(self.tokenizer)]
+        # This fit comes first, because it starts from the weights for places, which the other fit replaces.
         named = fit_attention(self, train, with_head=True, names=vectors_of(training.with_vectors(self, texts)))
         return load_best(self, (super().first_layers(training, train, validation), named), validation, _NAMES_MARGIN)
 
